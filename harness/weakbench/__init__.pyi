@@ -9,6 +9,7 @@ from .base.errors import unknown_name as unknown_name
 from .base.folders import cache_file as cache_file
 from .base.folders import cache_folder as cache_folder
 from .base.folders import data_folder as data_folder
+from .base.matrices import row_blocks as row_blocks
 from .base.side_information import call as call
 from .base.spelling import folded as folded
 from .components.building import Part as Part

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.datasets import load_digits
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
@@ -9,8 +10,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import weakbench
 from blobs import blobs, flipped
+from weakbench_plugins.solvers import ridge, shortlists
 from weakbench_plugins.solvers.embedding import embed, similarities
-from weakbench_plugins.solvers.ridge import Ridge
+from weakbench_plugins.solvers.ridge import Ridge, one_hot
 
 METHODS = [("noise_filter", "loo"), ("classifier", "robust"), ("classifier", "guided")]
 
@@ -23,13 +25,23 @@ def robust(**params):
     return weakbench.create("classifier", "robust", random_state=0, **params)
 
 
+@pytest.fixture(params=["held", "made again"])
+def rows_of_the_ridge(request, monkeypatch):
+    if request.param == "made again":
+        monkeypatch.setattr(ridge, "HELD_BYTES", 0)
+        monkeypatch.setattr("weakbench.base.matrices.BLOCK_BYTES", 200)
+
+
+@pytest.mark.usefixtures("rows_of_the_ridge")
 @pytest.mark.parametrize("width", [4, 60])
 def test_held_out_scores_equal_refitting(width):
     rng = np.random.default_rng(0)
     X, Y = rng.normal(3, 1, (30, width)).astype(np.float32), rng.random((30, 3), dtype=np.float32)
     groups = [np.arange(3), np.arange(10, 22)]
-    fit = Ridge.over(X.copy()).fit(Y, 2.0)
-    scores = fit.held_out(groups)
+    fit = Ridge(X, np.copy).fit(csr_array(Y), 2.0)
+    scores = fit.held_out(slice(None))
+    for rows in groups:
+        scores[rows] = fit.without(rows)
     for rows in [*groups, [5], [29]]:
         reference = ReferenceRidge(2.0).fit(np.delete(X, rows, 0), np.delete(Y, rows, 0))
         np.testing.assert_allclose(scores[rows], reference.predict(X[rows]), atol=1e-3)
@@ -39,18 +51,20 @@ def test_held_out_scores_equal_refitting(width):
 
 def test_the_chosen_penalty_is_near_the_best_by_leave_one_out():
     X, truth = blobs([60] * 3, spread=6, width=80)
-    ridge, Y = Ridge.over(X.astype(np.float32)), np.eye(3, dtype=np.float32)[truth]
+    regression, Y = Ridge(X.astype(np.float32), np.copy), one_hot(truth)
     errors = [
-        np.mean((ridge.fit(Y, penalty).held_out() - Y) ** 2) for penalty in (None, *np.logspace(0, 6, 25))
+        np.mean((regression.fit(Y, penalty).held_out(slice(None)) - Y) ** 2)
+        for penalty in (None, *np.logspace(0, 6, 25))
     ]
     assert errors[0] < 1.01 * min(errors)
 
 
+@pytest.mark.usefixtures("rows_of_the_ridge")
 def test_the_gaussian_kernel_agrees_with_kernel_ridge():
     (X, truth), (new, _) = blobs([40] * 3), blobs([5] * 3, seed=1)
     X, Y = X.astype(np.float32), np.eye(3, dtype=np.float32)[truth]
     embedding = embed(X, "rbf", 1.0, 500, np.random.default_rng(0))
-    weights, intercepts = embedding.coefficients(embedding.ridge.fit(Y, 0.5))
+    weights, intercepts = embedding.ridge.fit(one_hot(truth), 0.5).linear_map()
     ours = similarities((new - embedding.centre) * embedding.scale, embedding.landmarks, "rbf") @ weights
     reference = KernelRidge(0.5, kernel="rbf", gamma=0.5 / X.var(axis=0).sum()).fit(X, Y - intercepts)
     np.testing.assert_allclose(ours, reference.predict(new), atol=0.01)
@@ -107,6 +121,26 @@ def test_both_lead_cleanlab_on_digits(rate):
     assert (quality(loo().fit(X, y)) > rival).all()
     model = robust(n_landmarks=300).fit(X, y)
     assert ([model.score(new, expected), roc_auc_score(y == truth, model.scores_)] > rival).all()
+
+
+@pytest.mark.parametrize("name", ["robust", "guided"])
+@pytest.mark.parametrize("spread", [1.5, 3])
+def test_shortlists_of_classes_judge_as_all_classes_do(monkeypatch, name, spread):
+    X, truth = blobs([20] * 120, spread, width=40)
+    y, bags = flipped(truth, 0.4), np.arange(len(truth)) % 3
+    named = 3 * np.eye(120)[truth] + np.random.default_rng(0).normal(size=(len(y), 120))
+
+    def fitted():
+        model = weakbench.create("classifier", name, n_landmarks=200, random_state=0)
+        return weakbench.call(model.fit, X, y, bags=bags, name_scores=named)
+
+    whole = fitted()
+    monkeypatch.setattr(shortlists, "MOST_ENTRIES", 0)
+    short = fitted()
+    assert np.mean(short.keep_ == whole.keep_) > 0.97
+    assert roc_auc_score(y == truth, short.scores_) > roc_auc_score(y == truth, whole.scores_) - 0.005
+    right = [np.mean(weakbench.call(one.predict, X, name_scores=named) == truth) for one in (short, whole)]
+    assert right[0] > right[1] - 0.01
 
 
 def test_more_dimensions_than_images():

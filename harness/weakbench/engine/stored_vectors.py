@@ -11,9 +11,9 @@ from weakbench.base.archive import Archive
 from weakbench.base.arrays import Array
 from weakbench.base.errors import Stale, writing
 from weakbench.base.keys import key_of
+from weakbench.base.matrices import IN_MEMORY_BYTES
 from weakbench.engine.context import Context
 
-IN_MEMORY_BYTES = 320 << 20
 # The next cell in this worker probably wants the same rows; a larger matrix would count against its memory.
 KEPT_BYTES = 16 << 20
 

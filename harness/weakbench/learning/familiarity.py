@@ -6,7 +6,7 @@ import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.data.sampling import places
-from weakbench.learning.inputs import Inputs, centred
+from weakbench.learning.inputs import Inputs, unit_rows
 
 MOST_NUMBERS = 1 << 22
 LEAST_PER_CLASS = 5
@@ -15,10 +15,6 @@ DEVIATIONS = 2.5
 MOST_TURNED_AWAY = 0.02
 # The median absolute deviation of a standard Gaussian.
 GAUSSIAN_MAD = 0.6745
-
-
-def _unit(X: Array) -> Array:
-    return centred(X, np.zeros(1, "f4"))
 
 
 def _deviation(residuals: Array) -> Array:
@@ -40,7 +36,7 @@ class Examples:
         room = max(LEAST_PER_CLASS, MOST_NUMBERS // X.shape[1] // len(np.unique(y)))
         rows = np.flatnonzero(believed | ~np.isin(y, y[believed]))
         rows = rows[places(y[rows], rows) < room]
-        return Examples(_unit(X[rows]).astype(np.float16), y[rows])
+        return Examples(unit_rows(X[rows]).astype(np.float16), y[rows])
 
     def cues(self, inputs: Inputs, labels: Array, logits: Array) -> Array:
         """A row for each image: its cosine to the nearest example of its class, and its score for that name.
@@ -52,7 +48,7 @@ class Examples:
             likeness = np.ma.filled(np.ma.masked_invalid(logits).anom(axis=1)[rows, labels], 0)
         for label in np.intersect1d(labels, self.classes):
             own = self.vectors[self.classes == label].astype(np.float32)
-            likeness[labels == label] = (_unit(inputs.X[labels == label]) @ own.T).max(axis=1)
+            likeness[labels == label] = (unit_rows(inputs.X[labels == label]) @ own.T).max(axis=1)
         named = np.zeros(len(labels)) if inputs.name_scores is None else inputs.name_scores[rows, labels]
         return np.column_stack([likeness, named])
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.base.errors import InputError
+from weakbench.base.matrices import row_blocks, stacked
 
 # Beyond these, sums of squares overflow or vanish in float32, and a learner would score chance without a word.
 SMALLEST, LARGEST = 1e-12, 1e12
@@ -32,16 +33,16 @@ class Inputs:
         blocks = [block for role, block in vectors.items() if role.startswith("features")]
         if len(blocks) > 1 and any(block.ndim > 2 for block in blocks):
             raise InputError("Images can't be joined with other features.")
-        X = (
-            blocks[0]
-            if len(blocks) == 1
-            else np.hstack([centred(block, np.zeros(1, "f4")) for block in blocks])
-        )
+        X, attributes = blocks[0], vectors.get("attributes")
+        if len(blocks) > 1:
+            X = stacked(
+                np.hstack([unit_rows(block[rows]) for block in blocks]) for rows in row_blocks(*blocks)
+            )
         if name_vectors is None:
-            return Inputs(X, vectors.get("attributes"))
-        return Inputs(
-            X, vectors.get("attributes"), centred(vectors["names"], np.zeros(1, "f4")) @ name_vectors.T
-        )
+            return Inputs(X, attributes)
+        described = vectors["names"]
+        parts = row_blocks(described, width=len(name_vectors))
+        return Inputs(X, attributes, stacked(unit_rows(described[rows]) @ name_vectors.T for rows in parts))
 
     def take(self, rows: slice | Array) -> "Inputs":
         return Inputs(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
@@ -55,6 +56,11 @@ def centred(X: Array, mean: Array | None) -> Array:
     if mean is None:
         _check_scale(X, least=0)
         return X
+    return stacked(unit_rows(X[rows], mean) for rows in row_blocks(X))
+
+
+def unit_rows(X: Array, mean: Array | None = None) -> Array:
+    mean = np.zeros(1, np.float32) if mean is None else mean
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         moved = np.asarray(X) - mean
         lengths = np.sqrt(np.einsum("ij,ij->i", moved, moved))

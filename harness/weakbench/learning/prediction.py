@@ -66,7 +66,7 @@ class Predictor:
 
     def predict(self, inputs: Inputs, with_scores: bool = True) -> tuple[Array, Array | None]:
         """Each image's class and, if the classifier has any, its scores for all classes."""
-        step = max(1, BLOCK_BYTES // max(1, inputs.X[:1].nbytes))
+        step = max(1, BLOCK_BYTES // max(inputs.X[:1].nbytes, 4 * self.n_classes))
         starts = range(0, len(inputs.X), step)
         blocks = [self._block(inputs.take(slice(start, start + step)), with_scores) for start in starts]
         scores = [block for _, block in blocks if block is not None]
@@ -84,7 +84,7 @@ class Predictor:
         if self.scorer and (with_scores or shortcut):
             scores = self._all_classes(self.ask(self.scorer, inputs), count)
             if shortcut:
-                return scores.argmax(axis=1), scores
+                return scores.argmax(axis=1), scores if with_scores else None
         labels = self.ask(self.classifier.predict, inputs)
         if self.cluster_names is not None:
             labels = self.cluster_names[labels]

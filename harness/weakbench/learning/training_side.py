@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from weakbench.base.arrays import Array
+from weakbench.base.matrices import row_blocks, stacked
 from weakbench.data.datasets import Bag
 from weakbench.data.sampling import codes
 from weakbench.learning.given import Given
@@ -45,7 +46,9 @@ class Training:
             return self
         columns = ((name, getattr(self, name)) for name in PER_IMAGE)
         kept: dict[str, Any] = {
-            name: np.asarray(column[keep]) for name, column in columns if column is not None
+            name: stacked(np.asarray(column[rows][keep[rows]]) for rows in row_blocks(column))
+            for name, column in columns
+            if column is not None
         }
         return replace(self, **kept)
 

@@ -7,8 +7,9 @@ import numpy as np
 from weakbench import Array
 from weakbench_plugins.classifiers.robust import Robust
 from weakbench_plugins.noise_filters.leave_one_out import labelling
-from weakbench_plugins.solvers.label_noise import infer, standardised
-from weakbench_plugins.solvers.name_scores import columns_of
+from weakbench_plugins.solvers.label_noise import infer
+from weakbench_plugins.solvers.looks import Looks
+from weakbench_plugins.solvers.name_scores import NameScores
 from weakbench_plugins.solvers.second_annotator import Names, calibrated, consult, temperature, trust_in
 
 
@@ -37,16 +38,15 @@ class Guided(Robust):
         self.trust_ = np.zeros(len(self.classes_))
         self.names_: Names | None = None
         if name_scores is not None:
-            name_scores = columns_of(name_scores, self.classes_, len(given.labels))
-            self.trust_ = trust_in(name_scores, beliefs.posterior)
+            named = NameScores(name_scores, self.classes_, len(given.labels))
+            self.trust_ = trust_in(named, beliefs.posterior)
             if self.trust_.any():
-                beliefs = consult(beliefs, given, embedding.ridge, name_scores, self.trust_, self.sharpness)
-                self.names_ = calibrated(name_scores, beliefs.posterior, self.trust_)
-        final = self._follow(beliefs, given, budget, embedding, fit)
-        scores = final.held_out()
-        self.shares_ = beliefs.posterior.mean(axis=0)
-        self.temperature_ = temperature(standardised(scores, final.Y), beliefs.posterior)
-        self.spread_ = 2 * float(np.std(scores * self._boosts(final))) or 1.0
+                beliefs = consult(beliefs, given, named, self.trust_, self.sharpness)
+                self.names_ = calibrated(named, beliefs.posterior, self.trust_)
+        looks = Looks(self._follow(beliefs, given, budget, embedding, fit))
+        self.shares_ = beliefs.posterior.shares / beliefs.posterior.shares.sum()
+        self.temperature_ = temperature(looks, beliefs.posterior)
+        self.spread_ = 2 * float(np.std(looks.sample_scores * self._boosts(looks.fit))) or 1.0
         return self
 
     @property
@@ -57,7 +57,7 @@ class Guided(Robust):
         scores = self._scores(X)
         if self.names_ is not None:
             looks = self.temperature_ * np.arcsinh(scores / self.spread_)
-            scores = self.names_.added_to(looks, columns_of(name_scores, self.classes_, len(scores)))
+            scores = self.names_.added_to(looks, NameScores(name_scores, self.classes_, len(scores))[:])
         return self._conventional(scores)
 
     def predict(self, X: Array, name_scores: Array | None = None) -> Array:

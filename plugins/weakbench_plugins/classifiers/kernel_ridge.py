@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from weakbench import Array, check_annotations
+from weakbench import Array, check_annotations, row_blocks
 from weakbench_plugins.classifiers.svm_base import BestScoreClassifier
 from weakbench_plugins.parameters import Amount, Count, Positive, Seed
 from weakbench_plugins.solvers.embedding import Embedding, Kernel, embed, similarities
-from weakbench_plugins.solvers.ridge import BLOCK, Fit
+from weakbench_plugins.solvers.ridge import Fit, one_hot
 
 
 class KernelRidge(BestScoreClassifier):
@@ -51,21 +51,21 @@ class KernelRidge(BestScoreClassifier):
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
         labels, rng = self._learn_classes(y), np.random.default_rng(self.random_state)
         embedding = embed(X, self.kernel, self.gamma, self.n_landmarks, rng)
-        return embedding, embedding.ridge.fit_labels(labels)
+        return embedding, embedding.ridge.fit(one_hot(labels))
 
     def _adopt(self, embedding: Embedding, fit: Fit) -> None:
         """Predict by `fit` from now on."""
-        weights, intercepts = embedding.coefficients(fit)
+        weights, intercepts = fit.linear_map()
         boosts = self._boosts(fit)
         self.weights_, self.intercepts_ = weights * boosts, intercepts * boosts
         self.centre_, self.scale_, self.landmarks_ = embedding.centre, embedding.scale, embedding.landmarks
 
     def _boosts(self, fit: Fit) -> Array:
-        boosts: Array = np.maximum(fit.Y.mean(axis=0), 1 / len(fit.Y)) ** -self.balance
+        boosts: Array = np.maximum(fit.means, 1 / fit.Y.shape[0]) ** -self.balance
         return boosts
 
     def _scores(self, X: Array) -> Array:
         X = self._checked(X)
-        blocks = ((block - self.centre_) * self.scale_ for block in np.split(X, range(BLOCK, len(X), BLOCK)))
+        blocks = ((X[rows] - self.centre_) * self.scale_ for rows in row_blocks(X, width=len(self.weights_)))
         scores = [similarities(block, self.landmarks_, self.kernel) @ self.weights_ for block in blocks]
         return np.concatenate(scores) + self.intercepts_

@@ -60,6 +60,6 @@ class Robust(KernelRidge):
         self.scores_ = beliefs.log_odds
         self.keep_ = believed(beliefs, self.classes_[given.labels], budget, given.ranks)
         if self.correct:
-            fit = embedding.ridge.fit(beliefs.posterior, self.penalty_share * fit.penalty)
+            fit = embedding.ridge.fit(beliefs.posterior.matrix(), self.penalty_share * fit.penalty)
         self._adopt(embedding, fit)
         return fit

@@ -7,7 +7,7 @@ from sklearn.utils.validation import validate_data
 
 from weakbench import Array, check_annotations
 from weakbench_plugins.classifiers.svm_base import BestScoreClassifier
-from weakbench_plugins.solvers.name_scores import columns_of, offsets_for
+from weakbench_plugins.solvers.name_scores import NameScores, offsets_for
 
 
 class ZeroShot(BestScoreClassifier):
@@ -29,14 +29,14 @@ class ZeroShot(BestScoreClassifier):
         check_annotations(self)
         X, y = validate_data(self, X, y)
         shares = np.bincount(self._learn_classes(y)) / len(y)
-        logits = columns_of(name_scores, self.classes_, len(X))
+        logits = NameScores(name_scores, self.classes_, len(X))[:]
         # Without the prior that they took on, the offsets favour no class for its size.
         self.offsets_ = offsets_for(logits, shares) - np.log(shares) if self.offsets else 0 * shares
         return self
 
     def decision_function(self, X: Array, name_scores: Array | None = None) -> Array:
         n_images = len(self._checked(X))
-        return self._conventional(columns_of(name_scores, self.classes_, n_images) + self.offsets_)
+        return self._conventional(NameScores(name_scores, self.classes_, n_images)[:] + self.offsets_)
 
     def predict(self, X: Array, name_scores: Array | None = None) -> Array:
         return self._best(self.decision_function(X, name_scores))

@@ -18,7 +18,8 @@ from weakbench_plugins.noise_filters.one_vs_rest import checked, select
 from weakbench_plugins.parameters import Positive, Seed
 from weakbench_plugins.solvers.embedding import embed
 from weakbench_plugins.solvers.label_noise import Beliefs, Labelling, infer
-from weakbench_plugins.solvers.name_scores import columns_of
+from weakbench_plugins.solvers.name_scores import NameScores
+from weakbench_plugins.solvers.ridge import one_hot
 from weakbench_plugins.solvers.second_annotator import consult, trust_in
 
 REFERENCES = 400
@@ -62,11 +63,11 @@ class Belonging(BaseEstimator):
         X, classes, given = normalize(X), np.unique(y), labelling(y, bags, ranks, None)
         labels, rng = given.labels, np.random.default_rng(self.random_state)
         log_odds, rivals, self.trust_ = np.full(len(y), np.inf), labels, np.zeros(len(classes))
-        relative = None if names is None else columns_of(names, classes, len(y))
+        relative = None if names is None else NameScores(names, classes, len(y))
         if len(classes) > 1:
             beliefs, self.trust_ = _beliefs(X, given, relative, rng)
             if beliefs.significant:
-                log_odds, rivals = beliefs.log_odds, _rivals(beliefs.posterior, labels)
+                log_odds, rivals = beliefs.log_odds, beliefs.posterior.likeliest(first_column=1)
         believed = log_odds > 0
         fits, limits = _typicality(X, labels, rivals, believed, self.min_fit, rng)
         if names is not None:
@@ -102,21 +103,15 @@ class GuidedBelonging(Belonging):
 
 
 def _beliefs(
-    X: Array, given: Labelling, names: Array | None, rng: np.random.Generator
+    X: Array, given: Labelling, names: NameScores | None, rng: np.random.Generator
 ) -> tuple[Beliefs, Array]:
     """As `loo` infers them and `guided` revises them, and the trust in each name."""
     ridge = embed(X, "linear", 1.0, N_LANDMARKS, rng).ridge
-    beliefs = infer(ridge.fit_labels(given.labels), given, SHARPNESS)
+    beliefs = infer(ridge.fit(one_hot(given.labels)), given, SHARPNESS)
     trust = np.zeros(len(given.shares)) if names is None else trust_in(names, beliefs.posterior)
     if names is not None and trust.any():
-        beliefs = consult(beliefs, given, ridge, names, trust, SHARPNESS)
+        beliefs = consult(beliefs, given, names, trust, SHARPNESS)
     return beliefs, trust
-
-
-def _rivals(posterior: Array, labels: Array) -> Array:
-    """Each image's likeliest class but its own. Overwrites `posterior`."""
-    posterior[np.arange(len(labels)), labels] = -1
-    return posterior.argmax(axis=1)
 
 
 def _typicality(

@@ -11,7 +11,7 @@ from weakbench import Array, Skip, check_annotations
 from weakbench_plugins.noise_filters.one_vs_rest import checked, select, trust_background
 from weakbench_plugins.parameters import Positive, PositiveShare, Seed
 from weakbench_plugins.solvers.loss_mixture import chance_of_small
-from weakbench_plugins.solvers.name_scores import columns_of
+from weakbench_plugins.solvers.name_scores import NameScores
 
 
 class ClipCleaner(BaseEstimator):
@@ -52,7 +52,7 @@ class ClipCleaner(BaseEstimator):
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise Skip("CLIPCleaner weighs a label against the other classes, so it needs two or more.")
-        zero_shot = log_softmax(columns_of(name_scores, classes, len(X)) / self.temperature, axis=1)
+        zero_shot = log_softmax(NameScores(name_scores, classes, len(X))[:] / self.temperature, axis=1)
         probe = LogisticRegression(C=self.C, class_weight="balanced", max_iter=10_000).fit(X, labels)
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
         given, votes, support = (np.arange(len(y)), labels), np.zeros(len(y)), np.zeros(len(y))

@@ -13,6 +13,7 @@ from weakbench_plugins.noise_filters.selection import best_first, number_bags, p
 from weakbench_plugins.parameters import Count, Positive, Seed
 from weakbench_plugins.solvers.embedding import Kernel, embed
 from weakbench_plugins.solvers.label_noise import Beliefs, Labelling, infer
+from weakbench_plugins.solvers.ridge import one_hot
 
 
 class LeaveOneOut(BaseEstimator):
@@ -59,7 +60,7 @@ class LeaveOneOut(BaseEstimator):
             raise Skip("Labels are judged against each other, which takes two classes or more.")
         given = labelling(y, bags, ranks, background)
         rng = np.random.default_rng(self.random_state)
-        fit = embed(X, self.kernel, self.gamma, self.n_landmarks, rng).ridge.fit_labels(given.labels)
+        fit = embed(X, self.kernel, self.gamma, self.n_landmarks, rng).ridge.fit(one_hot(given.labels))
         beliefs = infer(fit, given, self.sharpness)
         self.scores_ = beliefs.log_odds
         self.keep_ = believed(beliefs, y, budget, given.ranks, self.cautious)

@@ -1,4 +1,4 @@
-"""Ridge regression under a linear or a Gaussian kernel, in memory linear in the images (Nystroem's method).
+"""Ridge regression under a linear or a Gaussian kernel, in time linear in the images (Nystroem's method).
 
 Landmarks are the means of random cells, which cover the images far better than as many single images do.
 """
@@ -6,10 +6,10 @@ Landmarks are the means of random cells, which cover the images far better than 
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
-from weakbench import Array
-from weakbench_plugins.solvers.ridge import BLOCK, Fit, Ridge
+from weakbench import Array, row_blocks
+from weakbench_plugins.solvers.ridge import Ridge, one_hot
 
 Kernel = Literal["linear", "rbf"]
 
@@ -22,32 +22,32 @@ class Embedding(NamedTuple):
     centre: Array
     scale: float
     landmarks: Array | None = None
-    factor: Array | None = None
-    """The Cholesky factor of the landmarks' own kernel matrix."""
-
-    def coefficients(self, fit: Fit) -> tuple[Array, Array]:
-        """The weights and intercepts that turn `similarities` into the predictions of `fit`."""
-        weights, intercepts = fit.linear_map()
-        if self.factor is not None:
-            weights = linalg.solve_triangular(self.factor, weights, lower=True, trans="T")
-        return weights, intercepts
 
 
 def embed(X: Array, kernel: str, gamma: float, n_landmarks: int, rng: np.random.Generator) -> Embedding:
     """`gamma` is in units of one over the mean squared distance between two images."""
     centre = X.mean(axis=0, dtype=np.float64).astype(np.float32)
-    X = X - centre
-    scale = (gamma / (2 * float(np.vecdot(X, X).mean(dtype=np.float64)) or 1.0)) ** 0.5
-    X *= scale
+    blocks = (X[rows] - centre for rows in row_blocks(X))
+    variance = sum(np.vecdot(block, block).sum(dtype=np.float64) for block in blocks) / len(X)
+    scale = (gamma / (2 * float(variance) or 1.0)) ** 0.5
+
+    def scaled(images: Array) -> Array:
+        moved: Array = images - centre
+        moved *= scale
+        return moved
+
     if kernel == "linear" and min(X.shape) <= n_landmarks:
-        return Embedding(Ridge.over(X), centre, scale)
-    landmarks = X if len(X) <= n_landmarks else _cell_means(X, n_landmarks, rng)
+        return Embedding(Ridge(X, scaled), centre, scale)
+    if len(X) <= n_landmarks:
+        landmarks = scaled(X)
+    else:
+        sample = rng.permutation(len(X))[: IMAGES_PER_LANDMARK * n_landmarks]
+        landmarks = _cell_means(scaled(X[sample]), n_landmarks)
     own = similarities(landmarks, landmarks, kernel).astype(float)
     own += JITTER * (own.diagonal().mean() or 1.0) * np.eye(len(own))
-    factor = linalg.cholesky(own, lower=True).astype(np.float32)
-    rows = similarities(X, landmarks, kernel)
-    rows = linalg.solve_triangular(factor, rows.T, lower=True, overwrite_b=True, check_finite=False).T
-    return Embedding(Ridge.over(rows), centre, scale, landmarks, factor)
+    factor = np.asfortranarray(linalg.cholesky(own, lower=True), np.float32)
+    ridge = Ridge(X, lambda images: similarities(scaled(images), landmarks, kernel), factor)
+    return Embedding(ridge, centre, scale, landmarks)
 
 
 def similarities(X: Array, landmarks: Array | None, kernel: str) -> Array:
@@ -63,16 +63,15 @@ def similarities(X: Array, landmarks: Array | None, kernel: str) -> Array:
     return products
 
 
-def _cell_means(X: Array, count: int, rng: np.random.Generator) -> Array:
+def _cell_means(sample: Array, count: int) -> Array:
     """One step of spherical k-means. Each mean gets its members' length, so that it is no closer to
     strangers than they are."""
-    sample = X[rng.permutation(len(X))[: IMAGES_PER_LANDMARK * count]]
     lengths = np.sqrt(np.vecdot(sample, sample))
     seeds = sample[:count] / np.maximum(lengths[:count, None], 1e-12)
-    blocks = range(0, len(sample), BLOCK)
-    cells = np.concatenate([(sample[start : start + BLOCK] @ seeds.T).argmax(axis=1) for start in blocks])
+    blocks = row_blocks(sample, width=count)
+    cells = np.concatenate([(sample[rows] @ seeds.T).argmax(axis=1) for rows in blocks])
     cells[:count] = np.arange(count)
-    members = sparse.csr_array((np.ones(len(cells), np.float32), (cells, np.arange(len(cells)))))
+    members = one_hot(cells).T
     sums = members @ sample
     wanted = members @ lengths / members.sum(axis=1)
     return sums * (wanted / np.maximum(np.sqrt(np.vecdot(sums, sums)), 1e-12))[:, None]

@@ -6,16 +6,18 @@ The evidence is a likelihood ratio from scores that never saw the image's own la
 matrix, refined for each bag, and are estimated by EM.
 """
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 from scipy.special import expit, logit
 
-from weakbench import Array
+from weakbench import Array, row_blocks
+from weakbench_plugins.solvers.looks import Looks, off_topic_bags
 from weakbench_plugins.solvers.ridge import Fit
+from weakbench_plugins.solvers.shortlists import Chances, Pooling, shortlist_length, shortlisted
 
-CALIBRATION_IMAGES = 2000
 TEMPERATURES = (2, 12)
 RATES = (0.02, 0.8)
 MIN_AGREEMENT = 3.5
@@ -24,10 +26,6 @@ TRUSTING_PSEUDO_COUNT = 5
 LABEL_PSEUDO_COUNT = 20
 BAG_PSEUDO_COUNT = 20
 MAX_RANK_SLOPE = 2
-MIN_BAG = 5
-MIN_USUAL_SUPPORT = 0.5
-OFF_TOPIC_SUPPORT = 0.3
-OFF_TOPIC_LOSS = 3.5
 OFF_TOPIC_ODDS = 0.01
 MIN_JUDGED_CLASS = 3
 RESEMBLANCE = 0.75
@@ -46,54 +44,84 @@ class Labelling(NamedTuple):
         return (np.bincount(self.labels) / len(self.labels)).astype(np.float32)
 
 
+class Evidence(NamedTuple):
+    chances: Chances
+    usual: Array
+    """Each class's mean chance."""
+    scores: Array
+    """Held out, for the listed classes."""
+    significant: bool
+    """Whether the given labels score significantly above random ones."""
+
+
 class Beliefs(NamedTuple):
-    posterior: Array
-    """Images x classes."""
+    posterior: Chances
     log_odds: Array
     """That the given label is right. Unlike the posterior, these don't tie near 1."""
     lookalikes: Array
     """The class that each image clearly looks like, or else its label."""
     significant: bool
     """Whether the images predict their labels better than chance would."""
-    logits: Array
-    """Held out, before any temperature."""
-    off_topic: Array
+    looks: Looks
+    """By the fit to the given labels."""
 
 
 def infer(fit: Fit, given: Labelling, sharpness: float) -> Beliefs:
     """`fit` is to the one-hot labels."""
+    looks = Looks(fit, off_topic_bags(fit, given.labels, given.bags))
+    temperature, rate = calibrate(looks.sample_logits, given.labels[looks.sample], given.shares)
+    blocks, scale = row_blocks(fit.ridge.X, width=max(fit.weights.shape)), np.float32(sharpness * temperature)
+    evidence = weigh(looks, blocks, lambda logits, rows: logits * scale, given, given.shares)
+    noise = random_noise(rate, given.shares, evidence.chances.classes)
+    posterior, log_odds = expectation_maximisation(evidence, given, looks.off_topic, noise)
+    return Beliefs(posterior, log_odds, lookalikes(evidence.scores, posterior), evidence.significant, looks)
+
+
+def weigh(
+    looks: Looks,
+    blocks: Iterable[slice],
+    tempered: Callable[[Array, slice], Array],
+    given: Labelling,
+    priors: Array,
+) -> Evidence:
+    """Each image's chances softmax(tempered(logits) + log priors), in one pass over the images."""
     labels, shares = given.labels, given.shares
-    scores, off_topic = held_out_scores(fit, labels, given.bags)
-    logits = standardised(scores, fit.Y)
-    temperature, rate = calibrate(logits, labels, shares)
-    evidence = softmax(logits * np.float32(sharpness * temperature) + np.log(shares))
-    noise = random_noise(rate, shares)
-    posterior, log_odds = expectation_maximisation(
-        likelihood_ratios(evidence, given, off_topic), given, noise, noise
-    )
-    suggested, significant = lookalikes(scores, posterior, labels), agrees(logits, labels, shares)
-    return Beliefs(posterior, log_odds, suggested, significant, logits, off_topic)
+    shape = len(labels), shortlist_length(len(labels), len(shares))
+    classes, (values, scores) = np.empty(shape, np.int32), (np.empty(shape, np.float32) for _ in range(2))
+    sums, lead, variance = np.zeros(len(shares)), 0.0, 0.0
+    for rows in blocks:
+        held_out = looks.scores(rows)
+        logits = tempered(looks.logits(held_out, rows), rows)
+        logits -= (logits @ shares)[:, None]
+        lead += logits[np.arange(len(logits)), labels[rows]].sum(dtype=float)
+        variance += np.einsum("ij,ij->j", logits, logits) @ shares
+        logits += np.log(priors)
+        chances = softmax(logits)
+        sums += chances.sum(axis=0)
+        classes[rows] = listed = shortlisted(chances, labels[rows], shape[1])
+        values[rows], scores[rows] = (np.take_along_axis(part, listed, 1) for part in (chances, held_out))
+    usual, significant = (sums / len(labels)).astype(np.float32), bool(lead > MIN_AGREEMENT * variance**0.5)
+    return Evidence(Chances(classes, values, len(shares)), usual, scores, significant)
 
 
-def likelihood_ratios(evidence: Array, given: Labelling, off_topic: Array) -> Array:
-    labels, trusted = given.labels, given.trusted
-    ratios: Array = evidence / evidence.mean(axis=0)
-    ratios[off_topic, labels[off_topic]] *= OFF_TOPIC_ODDS
+def likelihood_ratios(evidence: Evidence, given: Labelling, off_topic: Array) -> tuple[Array, Array]:
+    """Of the listed classes, and of the rest."""
+    chances, usual = evidence.chances, evidence.usual[evidence.chances.classes]
+    ratios, rest = chances.values / usual, chances.rest / np.maximum(1 - usual.sum(axis=1), 1e-6)
+    ratios[off_topic, 0] *= OFF_TOPIC_ODDS
     # Held out, an image of a tiny class leaves too little to judge it by.
-    ratios[np.bincount(labels)[labels] < MIN_JUDGED_CLASS] = 1
-    ratios[trusted] = 1e-12
-    ratios[trusted, labels[trusted]] = 1
-    return ratios
+    unjudged = np.bincount(given.labels)[given.labels] < MIN_JUDGED_CLASS
+    ratios[unjudged], rest[unjudged] = 1, 1
+    ratios[given.trusted], rest[given.trusted] = 1e-12, 0
+    ratios[given.trusted, 0] = 1
+    return ratios, rest
 
 
-def random_noise(rate: float, shares: Array) -> Array:
-    """Labels x true classes, if a share `rate` of the labels is drawn at random."""
-    return (1 - rate) * np.eye(len(shares), dtype=np.float32) + rate * shares
-
-
-def one_hot(numbers: Array) -> sparse.csr_array:
-    """Numbers x images: its product with a matrix sums the rows of each number."""
-    return sparse.csr_array((np.ones(len(numbers), np.float32), (numbers, np.arange(len(numbers)))))
+def random_noise(rate: float, shares: Array, classes: Array) -> Array:
+    """The chance of each listed true class, if a share `rate` of the labels is drawn at random."""
+    chances: Array = (rate * shares)[classes]
+    chances[:, 0] += 1 - rate
+    return chances
 
 
 def softmax(logits: Array) -> Array:
@@ -104,66 +132,12 @@ def softmax(logits: Array) -> Array:
     return logits
 
 
-def held_out_scores(fit: Fit, labels: Array, bags: Array) -> tuple[Array, Array]:
-    """Leave-one-out scores, and which images are in an off-topic bag. Those are scored without their bag.
-
-    The images of an off-topic bag vouch for each other, and the rest of the class doesn't. A bag's support is
-    the share of its label's lead that remains when the whole bag is left out. Rightful subcategories may
-    differ a lot, so a bag is blamed only if it loses several times what the median bag does. A bag with half
-    of its class or more defines the class.
-    """
-    scores, off_topic = fit.held_out(), np.zeros(len(labels), bool)
-    members = one_hot(bags)
-    class_sizes = np.bincount(labels)
-    groups = [
-        rows
-        for rows in np.split(members.indices, members.indptr[1:-1])
-        if MIN_BAG <= len(rows) < class_sizes[labels[rows[0]]] / 2
-    ]
-    if not groups:
-        return scores, off_topic
-    apart = fit.held_out(groups)
-    given, chance = (np.arange(len(labels)), labels), class_sizes[labels] / len(labels)
-    leads, leads_apart = scores[given] - chance, apart[given] - chance
-    together = np.array([max(leads[rows].mean(), 1e-6) for rows in groups])
-    support = np.array([leads_apart[rows].mean() for rows in groups]) / together
-    error = np.array([leads_apart[rows].std() / np.sqrt(len(rows) - 1) for rows in groups]) / together
-    usual = np.median(support)
-    if usual >= MIN_USUAL_SUPPORT:
-        limit = min(OFF_TOPIC_SUPPORT, 1 - OFF_TOPIC_LOSS * (1 - usual))
-        for number in np.flatnonzero((support < limit) & (support + 3 * error < usual)):
-            off_topic[groups[number]] = True
-    scores[off_topic] = apart[off_topic]
-    return scores, off_topic
-
-
-def standardised(scores: Array, targets: Array) -> Array:
-    """Held-out scores on one scale for large and small classes. Ridge estimates probabilities, so the tails are
-    compressed as by a logarithm."""
-    totals = targets.sum(axis=0)
-    # A lead is over the class's share without the image. The full share would count against the image's own
-    # label, by more than a faint signal counts for it.
-    leads: Array = scores - (totals - targets) / (len(targets) - 1)
-    leads /= np.sqrt(np.maximum(totals, 1) / len(targets))
-    leads /= 2 * leads.std() or 1.0
-    return np.arcsinh(leads, out=leads)
-
-
-def agrees(logits: Array, labels: Array, shares: Array) -> bool:
-    """Whether the given labels score significantly above random ones."""
-    leads = logits - (logits @ shares)[:, None]
-    error = np.sqrt(np.einsum("ij,ij,j->", leads, leads, shares))
-    return bool(leads[np.arange(len(labels)), labels].sum() > MIN_AGREEMENT * error)
-
-
 def calibrate(logits: Array, labels: Array, shares: Array) -> tuple[float, float]:
     """The likeliest t and e, if labels follow shares * exp(t logits), but for a share e that is random.
 
     A faint signal tells only the product t (1 - e). The floor under t puts it down to the labels; otherwise t
     falls to 0 under heavy noise, and no image is judged at all.
     """
-    rows = np.random.default_rng(0).permutation(len(labels))[:CALIBRATION_IMAGES]
-    logits, labels = logits[rows], labels[rows]
     given = np.arange(len(labels)), labels
 
     def loss(point: Array) -> tuple[float, Array]:
@@ -183,52 +157,49 @@ def calibrate(logits: Array, labels: Array, shares: Array) -> tuple[float, float
 
 
 def expectation_maximisation(
-    ratios: Array,
+    evidence: Evidence,
     given: Labelling,
-    start: Array,
+    off_topic: Array,
     noise: Array,
     rounds: int = ROUNDS,
     pseudo_count: float = LABEL_PSEUDO_COUNT,
-) -> tuple[Array, Array]:
+    start: Chances | None = None,
+) -> tuple[Chances, Array]:
     """The posterior, and the log odds of the given label.
 
-    Each label's prior begins at its row of `start`. A bag's prior shrinks to its label's, and that to `noise`.
+    A bag's prior shrinks to its label's, and that to `noise`. Each label's begins as the mean of `start`, or else
+    as `noise`.
     """
     labels, bags, ranks, _ = given
-    own = np.arange(len(labels)), labels
-    by_label, by_bag = one_hot(labels), one_hot(bags)
-    label_of = np.zeros(by_bag.shape[0], np.int64)
-    label_of[bags] = labels
-    priors, depth, slope = start[label_of], _depths(ranks, bags), 0.0
-    for _ in range(rounds):
-        posterior = priors[bags]
-        posterior[own] *= np.exp(slope * depth)
-        expected = posterior[own] / posterior.sum(axis=1)
-        posterior *= ratios
-        right = posterior[own]
-        posterior[own] = 0
-        wrong = posterior.sum(axis=1)
-        posterior[own] = right
-        posterior /= (right + wrong)[:, None]
-        priors = shrunk(by_label @ posterior, noise, pseudo_count)
-        if len(label_of) > len(noise):
-            priors = shrunk(by_bag @ posterior, priors[label_of], BAG_PSEUDO_COUNT)
-        slope += (posterior[own] - expected) @ depth / ((expected * (1 - expected)) @ depth**2 + 1)
-        slope = np.clip(slope, -MAX_RANK_SLOPE, 0)
+    classes, shares = evidence.chances.classes, given.shares
+    ratios, rest_ratios = likelihood_ratios(evidence, given, off_topic)
+    by_label = Pooling(labels, classes, shares)
+    by_bag = Pooling(bags, classes, shares) if bags.max() >= len(shares) else None
+    priors = noise if start is None else by_label.shrunk(start, noise, pseudo_count)
+    depth, slope = _depths(ranks, bags), 0.0
+    for rounds_left in reversed(range(rounds)):
+        rest, values = Chances(classes, priors, len(shares)).rest, priors * ratios
+        tilt = np.exp(slope * depth)
+        expected = priors[:, 0] * tilt / (priors[:, 0] * tilt + priors[:, 1:].sum(axis=1) + rest)
+        values[:, 0] *= tilt
+        right, wrong = values[:, 0].copy(), values[:, 1:].sum(axis=1) + rest * rest_ratios
+        values /= (right + wrong)[:, None]
+        posterior = Chances(classes, values, len(shares))
+        if rounds_left:
+            priors = by_label.shrunk(posterior, noise, pseudo_count)
+            priors = by_bag.shrunk(posterior, priors, BAG_PSEUDO_COUNT) if by_bag else priors
+            slope += (values[:, 0] - expected) @ depth / ((expected * (1 - expected)) @ depth**2 + 1)
+            slope = np.clip(slope, -MAX_RANK_SLOPE, 0)
     return posterior, np.log(right, dtype=float) - np.log(wrong, dtype=float)
 
 
-def lookalikes(scores: Array, posterior: Array, labels: Array) -> Array:
+def lookalikes(scores: Array, posterior: Chances) -> Array:
     """An image of no class at all has a likeliest class too, but scores well below that class's members."""
-    likeliest = posterior.argmax(axis=1)
-    chosen = np.arange(len(labels)), likeliest
+    chosen = np.arange(len(scores)), posterior.values.argmax(axis=1)
+    likeliest = posterior.classes[chosen]
     typical = np.bincount(likeliest, scores[chosen])[likeliest] / np.bincount(likeliest)[likeliest]
-    return np.where((posterior[chosen] > 0.5) & (scores[chosen] > RESEMBLANCE * typical), likeliest, labels)
-
-
-def shrunk(counts: Array, prior: Array, pseudo_count: float) -> Array:
-    counts = counts + pseudo_count * prior
-    return counts / counts.sum(axis=1, keepdims=True)
+    clear = (posterior.values[chosen] > 0.5) & (scores[chosen] > RESEMBLANCE * typical)
+    return np.where(clear, likeliest, posterior.classes[:, 0])
 
 
 def _depths(ranks: Array | None, bags: Array) -> Array:
