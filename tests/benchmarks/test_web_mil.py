@@ -9,8 +9,9 @@ import pytest
 
 import weakbench
 from mil_reference import dual_optimum
+from weakbench_plugins.solvers.bag_spaces import bag_space
 from weakbench_plugins.solvers.bag_svm import solve_bag_svm
-from weakbench_plugins.solvers.cutting_plane import Bags, gram, solve_mil
+from weakbench_plugins.solvers.cutting_plane import Bags, solve_mil
 
 
 def normalized(X):
@@ -49,12 +50,17 @@ def cifar_searches():
 def test_solver_beside_cvxpy(compare, real_data, monkeypatch, solver, selections, C1):
     monkeypatch.setenv("WEAKBENCH_DATA", str(real_data))
     X, y, bag_of = cifar_searches()
-    bags, rivals = Bags(X, bag_of, np.full(40, 35)), y[::50, None] != y[::50]
-    found = solve_mil(bags, rivals, 0.7, C1, max_selections=selections).selections
-    kernels = np.array([gram(bags.means(selection)) for selection in found])
+    bags, teams = Bags(X, bag_of, np.full(40, 35)), y[::50]
+    found = solve_mil(bags, teams, 0.7, C1, max_selections=selections).selections
+    means = [bags.means(selection).astype(float) for selection in found]
+    space, kernels, rivals = (
+        bag_space(means),
+        np.array([one @ one.T for one in means]),
+        teams[:, None] != teams,
+    )
     assert len(kernels) == selections
     ours, optimum = compare(
-        lambda: solve_bag_svm(kernels, rivals, 0.7, C1, tolerance=1e-5),
+        lambda: solve_bag_svm(space, teams, 0.7, C1, tolerance=1e-5),
         lambda: dual_optimum(kernels, rivals, 0.7, C1, solver=solver),
         peer_name=f"cvxpy with {solver}",
         goal=20,

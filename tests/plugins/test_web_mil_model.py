@@ -6,8 +6,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import weakbench
 from mil_reference import dual_optimum, primal_optimum
+from weakbench_plugins.solvers import bag_spaces, bag_svm
+from weakbench_plugins.solvers.bag_spaces import bag_space
 from weakbench_plugins.solvers.bag_svm import solve_bag_svm
-from weakbench_plugins.solvers.cutting_plane import Bags, classifier, gram, most_violated, solve_mil
+from weakbench_plugins.solvers.cutting_plane import Bags, classifier, most_violated, solve_mil
 
 CATEGORIES = np.repeat([0, 1, 2], 3)
 RIVALS = CATEGORIES[:, None] != CATEGORIES
@@ -32,42 +34,53 @@ def random_selection(bags, seed):
     return bags.select(np.random.default_rng(seed).random(len(bags.X)), np.ones(len(bags.X), bool))
 
 
+@pytest.fixture(params=["kernels", "kernels and short lists", "points and short lists"])
+def each_way_of_solving(request, monkeypatch):
+    if "short" in request.param:
+        monkeypatch.setattr(bag_svm, "LISTED_RIVALS", 2)
+    if "points" in request.param:
+        monkeypatch.setattr(bag_spaces, "MOST_BAGS_IN_KERNELS", 0)
+
+
+@pytest.mark.usefixtures("each_way_of_solving")
 @pytest.mark.parametrize("cost", [0.1, 1.0, 100.0, np.geomspace(0.1, 30, 9)])
 def test_one_selection_reaches_the_primal_optimum(cost):
     bags = small_bags()
     means = bags.means(random_selection(bags, 0))
-    ours = solve_bag_svm(gram(means)[None], RIVALS, 0.7, cost, tolerance=1e-9)
+    ours = solve_bag_svm(bag_space([means]), CATEGORIES, 0.7, cost, tolerance=1e-9)
     optimum, W = primal_optimum(means, RIVALS, 0.7, cost)
     assert ours.converged
     assert ours.objective == pytest.approx(optimum, rel=1e-6)
     np.testing.assert_allclose(classifier(ours, [means]), W, atol=1e-3 * np.abs(W).max())
 
 
+@pytest.mark.usefixtures("each_way_of_solving")
 @pytest.mark.parametrize("cost", [0.1, 1.0, 100.0])
 def test_several_selections_reach_the_multiple_kernel_optimum(cost):
     bags = small_bags()
-    kernels = np.array([gram(bags.means(random_selection(bags, seed))) for seed in range(4)])
-    ours = solve_bag_svm(kernels, RIVALS, 0.7, cost, tolerance=1e-6)
+    means = [bags.means(random_selection(bags, seed)) for seed in range(4)]
+    kernels = np.array([selected @ selected.T for selected in means])
+    ours = solve_bag_svm(bag_space(means), CATEGORIES, 0.7, cost, tolerance=1e-6)
     assert ours.converged
     assert ours.objective == pytest.approx(dual_optimum(kernels, RIVALS, 0.7, cost), rel=1e-5)
 
 
 def test_the_objective_never_rises_and_every_selection_is_feasible():
     bags = small_bags()
-    solution = solve_mil(bags, RIVALS, 0.7, 10.0)
+    solution = solve_mil(bags, CATEGORIES, 0.7, 10.0)
     assert len(solution.objectives) > 2
     assert (np.diff(solution.objectives) <= 1e-3 * solution.objectives[0]).all()
     assert solution.objectives[-1] < solution.objectives[0]
     assert (solution.selections.reshape(-1, 9, 10).sum(axis=2) == 7).all()
     assert solution.weights.sum() == pytest.approx(1)
-    assert solve_mil(bags, RIVALS, 0.7, 10.0, max_selections=2).stop_reason == "max_selections"
+    assert solve_mil(bags, CATEGORIES, 0.7, 10.0, max_selections=2).stop_reason == "max_selections"
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_selection_step_never_descends(seed):
     bags = small_bags(seed)
     start = random_selection(bags, seed)
-    B = solve_bag_svm(gram(bags.means(start))[None], RIVALS, 0.7, 1.0).B
+    B = solve_bag_svm(bag_space([bags.means(start)]), CATEGORIES, 0.7, 1.0).B
     end = most_violated(bags, B, start)
     assert np.linalg.norm(B.T @ bags.means(end)) > np.linalg.norm(B.T @ bags.means(start))
     assert np.array_equal(most_violated(bags, B, end), end)
@@ -75,13 +88,13 @@ def test_the_selection_step_never_descends(seed):
 
 def test_the_selection_step_finds_what_enumeration_finds_on_clear_data():
     X = np.array([[1, 0], [0.9, 0.2], [-1, 0.1], [-1, 0], [1, 0.3], [-0.8, 0.1]])
-    bags, rivals = Bags(X, np.repeat([0, 1], 3), np.array([2, 2])), ~np.eye(2, dtype=bool)
-    B = solve_bag_svm(gram(bags.means(np.ones(6, bool)))[None], rivals, 0.7, 1.0).B
+    bags, teams = Bags(X, np.repeat([0, 1], 3), np.array([2, 2])), np.arange(2)
+    B = solve_bag_svm(bag_space([bags.means(np.ones(6, bool))]), teams, 0.7, 1.0).B
     feasible = [
         np.isin(range(6), a + b) for a, b in product(combinations(range(3), 2), combinations(range(3, 6), 2))
     ]
     best = max(feasible, key=lambda selection: np.linalg.norm(B.T @ bags.means(selection)))
-    assert np.array_equal(solve_mil(bags, rivals, 0.7, 1.0).selections[0], best)
+    assert np.array_equal(solve_mil(bags, teams, 0.7, 1.0).selections[0], best)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +202,7 @@ def test_identical_images_give_finite_scores():
         ({"eta": 1.5}, np.arange(4), "eta"),
         ({"C1": 0}, np.arange(4), "C1"),
         ({}, np.zeros(4), "two classes"),
-        ({}, np.arange(12003) // 3, "at most 4000 bags"),
+        ({}, np.arange(300_003) // 3, "at most 100,000 bags"),
     ],
 )
 def test_bad_input_names_its_cause(params, y, message):

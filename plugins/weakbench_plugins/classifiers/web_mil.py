@@ -1,5 +1,6 @@
 """The multi-class multi-instance model of the web-MIL paper: a linear classifier per subcategory."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
@@ -11,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from weakbench import Array, InputError, check_annotations
 from weakbench_plugins.noise_filters.selection import best_first, keep_best, number_bags, places_within
 from weakbench_plugins.parameters import Count, Positive, PositiveShare, explained
-from weakbench_plugins.solvers.cutting_plane import ROWS_AT_ONCE, Bags, margins, solve_mil
+from weakbench_plugins.solvers.bag_spaces import product_blocks
+from weakbench_plugins.solvers.cutting_plane import Bags, lead_over_rivals, margins, solve_mil
 from weakbench_plugins.solvers.magnitudes import resolvable_cost
 
-MAX_BAGS = 4000
+MAX_BAGS = 100_000
 TIE_BREAK = 1e-3
 
 BagSize: TypeAlias = Annotated[Count | Literal["all"], explained('it must be a count of 1 or more, or "all"')]
@@ -86,7 +88,7 @@ class WebMilModel(BaseEstimator):
         bag_of, firsts = number_bags(labels, bags)
         self.subcategories_ = labels[firsts] if bags is None else np.asarray(bags)[firsts]
         self.subcategory_classes_ = labels[firsts]
-        rivals = self._rivals(np.asarray(y if categories is None else categories)[firsts])
+        teams = self._teams(np.asarray(y if categories is None else categories)[firsts])
         shares = np.where(y[firsts] == background, 1.0, self.eta)
 
         members = np.argsort(bag_of, kind="stable")
@@ -100,7 +102,7 @@ class WebMilModel(BaseEstimator):
         training = Bags(centred, bag_of[members], quotas(shares, bag_of[members]))
         cost = resolvable_cost(float(self.C1), centred)
         costs = cost * compute_sample_weight("balanced" if self.balanced else None, labels[firsts])
-        solution = solve_mil(training, rivals, float(self.eta), costs, self.max_selections)
+        solution = solve_mil(training, teams, float(self.eta), costs, self.max_selections)
         self.coef_, self.intercept_ = solution.W.astype(X.dtype), -(solution.W @ centre).astype(X.dtype)
         self.objectives_, self.weights_ = solution.objectives, solution.weights
         self.stop_reason_, self.converged_ = solution.stop_reason, solution.converged
@@ -109,7 +111,7 @@ class WebMilModel(BaseEstimator):
             self.scores_, groups, spread_over = self._class_margins(X, labels), labels, None
             shares = np.where(self.classes_ == background, 1.0, self.eta)
         else:
-            leads = margins(X, bag_of, self.coef_, self.intercept_, rivals)
+            leads = margins(X, bag_of, self.coef_, self.intercept_, teams)
             self.scores_, groups, spread_over = TIE_BREAK * leads / (np.ptp(leads) or 1.0), bag_of, bag_of
             self.scores_[members] += solution.weights @ solution.selections
         if budget is None:
@@ -123,32 +125,39 @@ class WebMilModel(BaseEstimator):
         alone = getattr(self, "one_category_", False)
         return ["There is one category, so its subcategories compete in web-mil."] if alone else []
 
-    def _class_scores(self, X: Array) -> Array:
+    def _score_blocks(self, X: Array) -> Iterator[tuple[slice, Array]]:
+        """Images x subcategories."""
+        return (
+            (rows, X[rows] @ self.coef_.T + self.intercept_) for rows in product_blocks(X, len(self.coef_))
+        )
+
+    def _class_scores(self, scores: Array) -> Array:
         """The score of each class's best subcategory."""
         starts = np.searchsorted(self.subcategory_classes_, np.arange(len(self.classes_)))
-        blocks = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
-        return np.vstack(
-            [np.maximum.reduceat(block @ self.coef_.T + self.intercept_, starts, axis=1) for block in blocks]
-        )
+        return np.maximum.reduceat(scores, starts, axis=1)
 
     def _class_margins(self, X: Array, labels: Array) -> Array:
         """How far each image's own class outscores the best of the others."""
-        scores, own = self._class_scores(X), labels[:, None] == np.arange(len(self.classes_))
-        leads: Array = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
-        return leads
+        classes = np.arange(len(self.classes_))
+        return np.concatenate(
+            [
+                lead_over_rivals(self._class_scores(scores), labels[rows], classes)
+                for rows, scores in self._score_blocks(X)
+            ]
+        )
 
-    def _rivals(self, categories: Array) -> Array:
-        """Which bags each bag must beat, given the category of each."""
+    def _teams(self, categories: Array) -> Array:
+        """A number for each bag, which must beat the bags with other numbers."""
         if len(self.classes_) < 2:
             raise InputError("web-mil needs two classes or more, and got one class. Add a background class.")
         if len(categories) > MAX_BAGS:
             raise InputError(
-                f"web-mil takes at most {MAX_BAGS} bags, not {len(categories)}. Use larger bags."
+                f"web-mil takes at most {MAX_BAGS:,} bags, not {len(categories):,}. Use larger bags."
             )
         self.one_category_ = len(set(categories)) == 1
-        teams = np.arange(len(categories)) if self.one_category_ or self.siblings_compete else categories
-        rivals: Array = teams[:, None] != teams
-        return rivals
+        if self.one_category_ or self.siblings_compete:
+            return np.arange(len(categories))
+        return np.unique(categories, return_inverse=True)[1]
 
 
 def quotas(shares: Array, bag_of: Array) -> Array:
@@ -166,22 +175,21 @@ class WebMil(ClassifierMixin, WebMilModel):
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=[np.float32, np.float64])
 
-    def _subcategory_scores(self, X: Array) -> Array:
-        scores: Array = self._checked(X) @ self.coef_.T + self.intercept_
-        return scores
+    def _winners(self, X: Array) -> Array:
+        return np.concatenate([scores.argmax(axis=1) for _, scores in self._score_blocks(self._checked(X))])
 
     def decision_function(self, X: Array) -> Array:
         """The score of each class's best subcategory; for two classes, the second's less the first's."""
-        best = self._class_scores(self._checked(X))
+        best = np.vstack([self._class_scores(scores) for _, scores in self._score_blocks(self._checked(X))])
         return best[:, 1] - best[:, 0] if len(self.classes_) == 2 else best
 
     def predict(self, X: Array) -> Array:
-        winners = self._subcategory_scores(X).argmax(axis=1)
+        winners = self._winners(X)
         classes: Array = self.classes_[self.subcategory_classes_[winners]]
         return classes
 
     def predict_subcategory(self, X: Array) -> Array:
         """The number of each image's best bag, which lies in its predicted class."""
-        winners = self._subcategory_scores(X).argmax(axis=1)
+        winners = self._winners(X)
         numbers: Array = self.subcategories_[winners]
         return numbers

@@ -174,10 +174,12 @@ class Relevance(BaseEstimator):
 
     def _survivors(self, scores: Array, classes: Array, sizes: Array, budget: Array | None) -> Array:
         """Drop the rejected bags, worst first, while their class can afford it."""
-        kept = np.ones(len(scores), dtype=bool)
+        kept, labels = np.ones(len(scores), dtype=bool), np.unique(classes, return_inverse=True)[1]
+        remaining = np.bincount(labels, sizes)
         for bag in np.argsort(scores, kind="stable")[: np.sum(scores < 0)]:
-            remaining = sizes[kept & (classes == classes[bag])].sum() - sizes[bag]
-            kept[bag] = remaining < max(1, 0 if budget is None else budget[classes[bag]])
+            if remaining[labels[bag]] - sizes[bag] >= max(1, 0 if budget is None else budget[classes[bag]]):
+                kept[bag] = False
+                remaining[labels[bag]] -= sizes[bag]
         if (scores[kept] < 0).any():
             self.notes.append("relevance keeps a rejected bag where its class would run short of images.")
         return kept
@@ -211,7 +213,11 @@ def plant(
     examples, relevant = [], []
     for copy, family in product(range(copies), families):
         size, foreign = len(family), np.flatnonzero(classes != classes[family[0]])
-        noise = rng.permutation(np.concatenate([rng.permutation(foreign)[:size], len(classes) + family]))
+        noise = rng.permutation(
+            np.concatenate(
+                [rng.choice(foreign, min(size, len(foreign)), replace=False), len(classes) + family]
+            )
+        )
         # The first copy always has noise, so that every fold sees both kinds.
         replaced = rng.permutation(size) < np.clip(rng.binomial(size, share), copy == 0, (size - 1) // 2)
         distances = np.where(replaced, np.maximum(ngd[family], rng.permutation(ngd[family])), ngd[family])

@@ -5,25 +5,31 @@ For kernels K_t between the bags, and B = diag(cost) - alpha:
     min_d max_alpha   margin * sum_{k != m} alpha[m, k]  -  1/2 sum_t d_t tr(B' K_t B)
 
 d sums to 1. Row m of alpha sums to its cost, and covers bag m and its rivals. Neither is negative. With one
-kernel this is the dual of a Crammer-Singer SVM. Few rivals bind, so B is sparse, and every step uses that.
+kernel this is the dual of a Crammer-Singer SVM. Few rivals bind, so each bag works on a list of its strongest,
+and all pairs are scored only to renew the lists and to certify the result.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array, eye_array
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
+from weakbench_plugins.solvers.bag_spaces import Kernels, Points, Scores, strongest_rivals
 
 MAX_SWEEPS = 2000
 SMALLEST_WEIGHT = 1e-9
+LISTED_RIVALS = 48
+SWEEPS_PER_LIST = 40
 
 
 @dataclass(frozen=True)
 class BagSvmSolution:
     B: csr_array
     """Bags x classes. The part of the classifier in kernel t's space is d_t B' (its points)."""
+    alpha: csr_array
+    """With an entry, if only a zero, for each listed rival."""
     weights: Array
     """d."""
     norms: Array
@@ -33,50 +39,65 @@ class BagSvmSolution:
 
 
 def solve_bag_svm(
-    kernels: Array,
-    rivals: Array,
+    space: Kernels | Points,
+    teams: Array,
     margin: float,
     cost: float | Array,
     *,
     weights: Array | None = None,
-    start: csr_array | None = None,
+    start: BagSvmSolution | None = None,
     tolerance: float = 1e-3,
 ) -> BagSvmSolution:
     """Alternate between alpha and d until the duality gap is below `tolerance` * |W|^2 / 2.
 
-    `kernels` is (kernels, bags, bags), and `rivals[m, k]` says that bag m must beat class k. The gap is not
-    set against the objective, which at a small cost is nearly constant and says little about W.
+    A bag must beat the class of every bag with another number in `teams`. The gap is not set against the
+    objective, which at a small cost is nearly constant and says little about W.
     """
-    weights = np.full(len(kernels), 1 / len(kernels)) if weights is None else weights
-    B = csr_array(rivals.shape) if start is None else start
-    costs = np.full(len(rivals), cost, dtype=np.float64)
-    alpha = np.diag(costs) - B.toarray()
-    orders = np.random.default_rng(0)
-    stride, slope, weight_gap, sweeps = 1.0, np.zeros(len(kernels)), 0.0, 0
+    weights = np.full(len(space), 1 / len(space)) if weights is None else weights
+    costs = np.full(len(teams), cost, dtype=np.float64)
+    unspent, orders = diags_array(costs, format="csr"), np.random.default_rng(0)
+    if start is None:
+        alpha = relisted(unspent, space.scores(eye_array(len(teams), format="csr"), weights), teams)
+    else:
+        alpha = start.alpha.copy()
+    B, all_listed = unspent - alpha, len(teams) <= LISTED_RIVALS
+    stride, slope, weight_gap, sweeps, listed_at = 1.0, np.zeros(len(space)), 0.0, 0, 0
     while True:
-        kernel = np.tensordot(weights, kernels, axes=1)
-        scores = np.ascontiguousarray(B.T @ kernel)
-        for _ in range(MAX_SWEEPS if len(kernels) == 1 else 2):
-            _sweep(kernel, rivals, margin, costs, orders.permutation(len(kernel)), alpha, scores)
-            alpha_gap, norm = _gap_and_norm(rivals, margin, costs, alpha, scores)
+        scores = space.scores(B, weights)
+        for _ in range(SWEEPS_PER_LIST if len(space) == 1 else 2):
+            _sweep(*scores, *_arrays(alpha), margin, costs, orders.permutation(len(teams)))
+            alpha_gap, norm = _gap_and_norm(*scores, *_arrays(alpha), margin, costs)
             sweeps += 1
-            if alpha_gap <= max(tolerance * norm / 2, weight_gap):
+            # With room for what the rivals that are not listed will add.
+            if alpha_gap <= max(tolerance * norm / 4, weight_gap):
                 break
-        B = csr_array(np.diag(costs) - alpha)
-        norms = kernel_norms(kernels, B)
-        weight_gap = (norms.max() - weights @ norms) / 2
-        converged = alpha_gap + weight_gap <= tolerance * norm / 2 or norm <= 0
+        B = unspent - alpha
+        norms = space.norms(B, scores)
+        weight_gap, enough = (norms.max() - weights @ norms) / 2, tolerance * norm / 2
+        if not all_listed and (alpha_gap + weight_gap <= enough or sweeps >= listed_at + SWEEPS_PER_LIST):
+            alpha, listed_at = relisted(alpha, scores, teams), sweeps
+            alpha_gap, _ = _gap_and_norm(*scores, *_arrays(alpha), margin, costs)
+        converged = alpha_gap + weight_gap <= enough or norm <= 0
         if converged or sweeps >= MAX_SWEEPS:
-            return BagSvmSolution(B, weights, norms, margin * B.trace() - norm / 2, bool(converged))
+            return BagSvmSolution(B, alpha, weights, norms, margin * B.trace() - norm / 2, bool(converged))
         last_slope, slope = slope, norms / (weights @ norms) - 1
         stride = min(1.5 * stride, 64.0) if (weights * slope) @ last_slope > 0 else max(stride / 3, 1.0)
         weights = reweigh(weights, norms, stride)
 
 
-def kernel_norms(kernels: Array, B: csr_array) -> Array:
-    pairs = (B @ B.T).tocoo()
-    norms: Array = np.maximum(kernels[:, pairs.row, pairs.col] @ pairs.data, 0.0)
-    return norms
+def relisted(alpha: csr_array, scores: Scores, teams: Array) -> csr_array:
+    """The same duals, with entries for each bag itself, its binding rivals and its strongest ones."""
+    strongest = [
+        strongest_rivals(block, teams[rows], teams, LISTED_RIVALS) for rows, block in scores.blocks()
+    ]
+    wanted, old = np.column_stack([np.arange(len(teams)), np.vstack(strongest)]), alpha.tocoo()
+    binding, bags = old.data > 0, np.nonzero(wanted >= 0)[0]
+    entries = np.append(old.row[binding], bags), np.append(old.col[binding], wanted[wanted >= 0])
+    return csr_array((np.append(old.data[binding], np.zeros(len(bags))), entries), alpha.shape)
+
+
+def _arrays(alpha: csr_array) -> tuple[Array, Array, Array]:
+    return alpha.indptr, alpha.indices, alpha.data
 
 
 def reweigh(weights: Array, norms: Array, stride: float) -> Array:
@@ -87,48 +108,70 @@ def reweigh(weights: Array, norms: Array, stride: float) -> Array:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _sweep(
-    kernel: Array, rivals: Array, margin: float, costs: Array, order: Array, alpha: Array, scores: Array
-) -> None:
-    """Maximise over each row of alpha in turn. `scores[k, m]`, class k's score of bag m, is kept current."""
-    size = len(kernel)
-    step = np.zeros(size)
-    near = np.zeros(size, dtype=np.int64)
-    for m in order:
-        best, cost = scores[m, m], costs[m]
-        for k in range(size):
-            step[k] = scores[k, m] + margin
-            if rivals[m, k]:
-                best = max(best, step[k])
-        step[m] = scores[m, m]
-        reach = 1.0 / max(kernel[m, m], 1e-100)
-        count = 0
-        for k in range(size):
-            step[k] = alpha[m, k] + (step[k] - best) * reach
-            # The projection's threshold is at least -cost, so lower entries stay at zero.
-            if (rivals[m, k] or k == m) and (step[k] > -cost or alpha[m, k] > 0):
-                near[count] = k
-                count += 1
-        threshold = _simplex_threshold(step, near[:count], cost)
-        for k in near[:count]:
-            value = max(step[k] - threshold, 0.0)
-            change = alpha[m, k] - value
-            if change != 0:
-                alpha[m, k] = value
-                for other in range(size):
-                    scores[k, other] += change * kernel[m, other]
+def _shortfalls(
+    table: Array, steps: Array, scale: Array, m: int, classes: Array, margin: float, out: Array
+) -> float:
+    """Set `out` to how far bag m falls short of its margin over each of `classes`. Returns K[m, m]."""
+    if len(scale):
+        point, length = scale * steps[m], 0.0
+        for j in range(len(point)):
+            length += point[j] * steps[m, j]
+        for place, k in enumerate(classes):
+            score = 0.0
+            for j in range(len(point)):
+                score += table[k, j] * point[j]
+            out[place] = score
+    else:
+        length = steps[m, m]
+        for place, k in enumerate(classes):
+            out[place] = table[k, m]
+    own = np.searchsorted(classes, m)
+    out += margin - out[own]
+    out[own] = 0
+    return length
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _simplex_threshold(values: Array, among: Array, total: float) -> float:
-    """The t at which max(values - t, 0) sums to `total`, by Michelot's method."""
-    threshold, previous = -total, len(among) + 1
+def _sweep(
+    table: Array,
+    steps: Array,
+    scale: Array,
+    starts: Array,
+    listed: Array,
+    alpha: Array,
+    margin: float,
+    costs: Array,
+    order: Array,
+) -> None:
+    """Maximise over each row of alpha in turn. `table` is kept current."""
+    room = np.empty(len(table))
+    for m in order:
+        classes, duals = listed[starts[m] : starts[m + 1]], alpha[starts[m] : starts[m + 1]]
+        wanted = room[: len(classes)]
+        reach = 1.0 / max(_shortfalls(table, steps, scale, m, classes, margin, wanted), 1e-100)
+        worst = wanted.max()
+        for place in range(len(classes)):
+            wanted[place] = duals[place] + (wanted[place] - worst) * reach
+        threshold = _simplex_threshold(wanted, costs[m])
+        for place, k in enumerate(classes):
+            value = max(wanted[place] - threshold, 0.0)
+            change = duals[place] - value
+            if change != 0:
+                duals[place] = value
+                for j in range(table.shape[1]):
+                    table[k, j] += change * steps[m, j]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _simplex_threshold(values: Array, total: float) -> float:
+    """The t at which max(values - t, 0) sums to `total`, by Michelot's method. No t is below -total."""
+    threshold, previous = -total, len(values) + 1
     while True:
         count, mass = 0, 0.0
-        for k in among:
-            if values[k] > threshold:
+        for value in values:
+            if value > threshold:
                 count += 1
-                mass += values[k]
+                mass += value
         if count >= previous:
             return threshold
         threshold, previous = (mass - total) / count, count
@@ -136,17 +179,25 @@ def _simplex_threshold(values: Array, among: Array, total: float) -> float:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _gap_and_norm(
-    rivals: Array, margin: float, costs: Array, alpha: Array, scores: Array
+    table: Array,
+    steps: Array,
+    scale: Array,
+    starts: Array,
+    listed: Array,
+    alpha: Array,
+    margin: float,
+    costs: Array,
 ) -> tuple[float, float]:
-    """The duality gap at this kernel, and |W|^2."""
+    """The duality gap at this kernel, among the listed rivals, and |W|^2."""
     gap = norm = 0.0
-    for m in range(len(alpha)):
-        slack = 0.0
-        for k in range(len(alpha)):
-            if rivals[m, k]:
-                lead = scores[m, m] - scores[k, m]
-                slack = max(slack, margin - lead)
-                gap -= alpha[m, k] * (margin - lead)
-                norm += alpha[m, k] * lead
-        gap += costs[m] * slack
+    room = np.empty(len(table))
+    for m in range(len(table)):
+        classes, duals = listed[starts[m] : starts[m + 1]], alpha[starts[m] : starts[m + 1]]
+        shortfalls = room[: len(classes)]
+        _shortfalls(table, steps, scale, m, classes, margin, shortfalls)
+        gap += costs[m] * shortfalls.max()
+        for place, k in enumerate(classes):
+            if k != m:
+                gap -= duals[place] * shortfalls[place]
+                norm += duals[place] * (margin - shortfalls[place])
     return gap, norm

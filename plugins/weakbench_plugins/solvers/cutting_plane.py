@@ -15,12 +15,12 @@ from scipy.sparse import csr_array
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
+from weakbench_plugins.solvers.bag_spaces import bag_space, product_blocks, strongest_rivals
 from weakbench_plugins.solvers.bag_svm import BagSvmSolution, solve_bag_svm
 
 ENTRY_WEIGHT = 0.3
 LEAST_IMPROVEMENT = 1e-3
 MAX_ASCENT_STEPS = 100
-ROWS_AT_ONCE = 2048
 
 
 class Bags:
@@ -64,35 +64,28 @@ class MilSolution:
 
 def solve_mil(
     bags: Bags,
-    rivals: Array,
+    teams: Array,
     eta: float,
     C1: float | Array,
     max_selections: int = 10,
     tolerance: float = 1e-3,
 ) -> MilSolution:
-    """The paper's Algorithm 1. `rivals[m, k]` says that bag m must beat subcategory k.
+    """The paper's Algorithm 1. A bag's rivals are those with another number in `teams`.
 
     `C1` is one cost, or a cost for each bag.
     """
     # Keeping every image is infeasible for eta < 1, so it only supplies the first direction.
     everything = np.ones(len(bags.X), dtype=bool)
     whole = bags.means(everything)
-    svm = solve_bag_svm(gram(whole)[None], rivals, eta, C1, tolerance=max(tolerance, 1e-2))
-    leads = margins(bags.X, bags.bag_of, (svm.B.T @ whole).astype(whole.dtype), 0.0, rivals)
+    svm = solve_bag_svm(bag_space([whole]), teams, eta, C1, tolerance=max(tolerance, 1e-2))
+    leads = margins(bags.X, bags.bag_of, (svm.B.T @ whole).astype(whole.dtype), 0.0, teams)
     candidate = most_violated(bags, svm.B, bags.select(leads, everything))
 
-    selections: list[Array] = []
-    means: list[Array] = []
+    selections, means, weights = [candidate], [bags.means(candidate)], None
+    space = bag_space(means)
     objectives: list[float] = []
-    kernels = np.empty((max_selections, *rivals.shape))
     while True:
-        weights = np.append((1 - ENTRY_WEIGHT) * svm.weights, ENTRY_WEIGHT) if selections else None
-        means.append(bags.means(candidate))
-        kernels[len(selections)] = gram(means[-1])
-        selections.append(candidate)
-        svm = solve_bag_svm(
-            kernels[: len(selections)], rivals, eta, C1, weights=weights, start=svm.B, tolerance=tolerance
-        )
+        svm = solve_bag_svm(space, teams, eta, C1, weights=weights, start=svm, tolerance=tolerance)
         objectives.append(svm.objective)
         if len(objectives) > 1 and objectives[-2] - objectives[-1] < LEAST_IMPROVEMENT * objectives[-2]:
             reason = "the objective settled"
@@ -101,15 +94,14 @@ def solve_mil(
         else:
             candidate = most_violated(bags, svm.B, selections[int(svm.norms.argmax())])
             if not any(np.array_equal(candidate, known) for known in selections):
+                selections.append(candidate)
+                means.append(bags.means(candidate))
+                space.add(means[-1])
+                weights = np.append((1 - ENTRY_WEIGHT) * svm.weights, ENTRY_WEIGHT)
                 continue
             reason = "no violated selection"
         W = classifier(svm, means)
         return MilSolution(W, np.array(selections), svm.weights, objectives, reason, svm.converged)
-
-
-def gram(means: Array) -> Array:
-    precise = means.astype(np.float64)
-    return precise @ precise.T
 
 
 def classifier(svm: BagSvmSolution, means: list[Array]) -> Array:
@@ -132,13 +124,19 @@ def most_violated(bags: Bags, B: csr_array, selection: Array) -> Array:
     return selection
 
 
-def margins(X: Array, bag_of: Array, W: Array, intercepts: Array | float, rivals: Array) -> Array:
-    """How far each image's own subcategory outscores its best rival."""
+def margins(X: Array, own: Array, W: Array, intercepts: Array | float, teams: Array) -> Array:
+    """How far each image's `own` subcategory outscores its best rival."""
     leads = np.empty(len(X))
-    for first in range(0, len(X), ROWS_AT_ONCE):
-        rows = slice(first, first + ROWS_AT_ONCE)
-        scores, own = X[rows] @ W.T + intercepts, bag_of[rows]
-        leads[rows] = scores[np.arange(len(own)), own] - np.where(rivals[own], scores, -np.inf).max(axis=1)
+    for rows in product_blocks(X, len(W)):
+        scores = X[rows] @ W.T
+        scores += intercepts
+        leads[rows] = lead_over_rivals(scores, own[rows], teams)
+    return leads
+
+
+def lead_over_rivals(scores: Array, own: Array, teams: Array) -> Array:
+    rows, rivals = np.arange(len(own)), strongest_rivals(scores, teams[own], teams, 1)[:, 0]
+    leads: Array = scores[rows, own] - scores[rows, rivals]
     return leads
 
 

@@ -79,6 +79,7 @@ def ascend(design: Design, loss: Loss, W: Array, tol: float, seed: int | None, l
         watched = scores[:: 1 + len(X) // 256].copy()
         band, earlier = 0.3 if earlier is None else float(np.std(watched - earlier)), watched
         total, dual_term = loss.screen(scores, band * pace.repeats**2)
+        del scores  # Or the next round's would be held beside them.
         steps = step_sizes(design, pace.caution * pace.dual_size)
 
         primal = total + np.vdot(design.penalties * W, W) / 2

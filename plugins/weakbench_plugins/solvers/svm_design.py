@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import eigh, get_lapack_funcs, solve_triangular
 
-from weakbench import Array
+from weakbench import Array, row_blocks
 from weakbench_plugins.solvers.aligned import aligned_zeros
 
 STIFF = 3e3  # above this C |x|^2, float32 cannot tell the regulariser from rounding
@@ -67,15 +67,16 @@ class Design:
     def _hold(self, X: Array, mean: Array, dtype: np.dtype) -> None:
         self.width = X.shape[1]
         self.X = aligned_zeros(len(X), (self.width // 16 + 1) * 16, dtype)
-        np.subtract(X, mean.astype(np.result_type(X, dtype)), out=self.X[:, : self.width])
+        for rows in row_blocks(X):
+            np.subtract(X[rows], mean.astype(np.result_type(X, dtype)), out=self.X[rows, : self.width])
         self.X[:, self.width] = self.bias
 
     def _decorrelate(self) -> None:
         columns = self.X[:, : self.width]
         sample = columns[:: 1 + len(columns) // (20 * self.width + 1000)]
         self._rotation = eigh(sample.T @ sample, driver="evd", check_finite=False)[1]
-        for start in range(0, len(columns), 4096):
-            columns[start : start + 4096] = columns[start : start + 4096] @ self._rotation
+        for rows in row_blocks(columns):
+            columns[rows] = columns[rows] @ self._rotation
 
     def from_original(self, weights: Array, biases: Array) -> Array:
         W = np.zeros((len(weights), self.X.shape[1]))
