@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import weakbench
 from blobs import blobs, flipped
-from weakbench_plugins.solvers import ridge, shortlists
+from weakbench_plugins.solvers import label_noise, ridge
 from weakbench_plugins.solvers.embedding import embed, similarities
 from weakbench_plugins.solvers.ridge import Ridge, one_hot
 
@@ -134,9 +134,9 @@ def test_shortlists_of_classes_judge_as_all_classes_do(monkeypatch, name, spread
         model = weakbench.create("classifier", name, n_landmarks=200, random_state=0)
         return weakbench.call(model.fit, X, y, bags=bags, name_scores=named)
 
-    whole = fitted()
-    monkeypatch.setattr(shortlists, "MOST_ENTRIES", 0)
     short = fitted()
+    monkeypatch.setattr(label_noise, "LONGEST_LIST", 120)
+    whole = fitted()
     assert np.mean(short.keep_ == whole.keep_) > 0.97
     assert roc_auc_score(y == truth, short.scores_) > roc_auc_score(y == truth, whole.scores_) - 0.005
     right = [np.mean(weakbench.call(one.predict, X, name_scores=named) == truth) for one in (short, whole)]

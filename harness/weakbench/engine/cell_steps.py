@@ -31,6 +31,8 @@ from weakbench.results.identity import CellKeys
 
 # The facts that tell one version of a method from another, on any machine.
 READ_BY_METHODS = ("source:", "file:", "named:", "stamp:", "folder:", "variable:")
+# A larger data set is let go before learning, since it would count against the cell's memory.
+KEPT_IMAGES = 100_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Workshop:
         self.problem = context.kept(
             "problems", work.problem.key, lambda: StoredProblem.read(context.store, work.problem.key)
         )
+        if len(self.problem.sides["train"]) > KEPT_IMAGES:
+            context.clear("datasets", "libraries")
 
     def inputs(self, digests: Array) -> Inputs:
         return Inputs.of(

@@ -83,6 +83,10 @@ class Context:
     def forget(self, shelf: str, key: Hashable) -> None:
         del self._shelves[shelf][key]
 
+    def clear(self, *shelves: str) -> None:
+        for shelf in shelves:
+            self._shelves.pop(shelf, None)
+
     def prepare(self, recipe: Recipe) -> None:
         """Import what a recipe needs, off the clock."""
         if "name" in recipe.spec and recipe.key not in self._imported:

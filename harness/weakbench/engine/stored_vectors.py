@@ -108,9 +108,9 @@ class VectorReader:
                     held[places] = block[rows]
                     continue
                 # Written, not mapped: a full disk is then an error and not a bus fault.
-                for place, row in zip(places.tolist(), rows.tolist(), strict=True):
-                    file.seek(place * block[row].nbytes)
-                    block[row].tofile(file)
+                for run in np.split(np.arange(len(rows)), 1 + np.flatnonzero(np.diff(places) != 1)):
+                    file.seek(int(places[run[0]]) * block[0].nbytes)
+                    block[rows[run]].tofile(file)
             assert shape and dtype
             return np.memmap(file, dtype, "r", shape=shape) if held is None else held
 

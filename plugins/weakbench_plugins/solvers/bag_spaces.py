@@ -13,6 +13,7 @@ from weakbench import Array, row_blocks
 from weakbench_plugins.compiling import njit
 
 MOST_BAGS_IN_KERNELS = 4000
+STRETCH = 128
 
 
 class Scores(NamedTuple):
@@ -92,13 +93,16 @@ def strongest_rivals(scores: Array, own_teams: Array, teams: Array, count: int) 
     found, best = np.full((len(scores), count), -1), np.empty(count, scores.dtype)
     for row in range(len(scores)):
         best[:] = -np.inf
-        least = best[-1]
-        for column, score in enumerate(scores[row]):
-            if score > least and teams[column] != own_teams[row]:
-                place = count - 1
-                while place and score > best[place - 1]:
-                    best[place], found[row, place] = best[place - 1], found[row, place - 1]
-                    place -= 1
-                best[place], found[row, place] = score, column
-                least = best[-1]
+        for first in range(0, len(teams), STRETCH):
+            stretch, least, above = scores[row, first : first + STRETCH], best[-1], 0
+            # Counting vectorises, and nearly always finds nothing.
+            for offset in range(len(stretch)):
+                above += stretch[offset] > least
+            for offset in range(len(stretch) if above else 0):
+                score, place = stretch[offset], count - 1
+                if score > best[place] and teams[first + offset] != own_teams[row]:
+                    while place and score > best[place - 1]:
+                        best[place], found[row, place] = best[place - 1], found[row, place - 1]
+                        place -= 1
+                    best[place], found[row, place] = score, first + offset
     return found

@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from weakbench import Array, row_blocks
 from weakbench_plugins.solvers.looks import Looks, off_topic_bags
 from weakbench_plugins.solvers.ridge import Fit
-from weakbench_plugins.solvers.shortlists import Chances, Pooling, shortlist_length, shortlisted
+from weakbench_plugins.solvers.shortlists import LONGEST_LIST, Chances, Pooling, shortlisted
 
 TEMPERATURES = (2, 12)
 RATES = (0.02, 0.8)
@@ -86,7 +86,7 @@ def weigh(
 ) -> Evidence:
     """Each image's chances softmax(tempered(logits) + log priors), in one pass over the images."""
     labels, shares = given.labels, given.shares
-    shape = len(labels), shortlist_length(len(labels), len(shares))
+    shape = len(labels), min(len(shares), LONGEST_LIST)
     classes, (values, scores) = np.empty(shape, np.int32), (np.empty(shape, np.float32) for _ in range(2))
     sums, lead, variance = np.zeros(len(shares)), 0.0, 0.0
     for rows in blocks:

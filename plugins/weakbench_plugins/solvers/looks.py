@@ -56,7 +56,8 @@ class Looks:
         # A lead is over the class's share without the image. The full share would count against the image's own
         # label, by more than a faint signal counts for it.
         count, shares = len(self._places), self.fit.means
-        leads: Array = (self.fit.Y[rows] / np.float32(count - 1)).astype(np.float32).toarray()
+        leads: Array = self.fit.Y[rows].toarray()
+        leads /= count - 1
         leads += scores
         leads -= shares * (count / (count - 1))
         leads /= np.sqrt(np.maximum(shares, 1 / count))

@@ -1,6 +1,6 @@
 """A number for each image and class, in memory that doesn't grow with the classes.
 
-Where images x classes would be large, each image keeps only its likeliest classes, and the rest count as one.
+Each image keeps only its likeliest classes, and the rest count as one.
 """
 
 from functools import cached_property
@@ -10,19 +10,11 @@ from scipy import sparse
 
 from weakbench import Array
 
-MOST_ENTRIES = 2**23
-LEAST_LENGTH = 16
-
-
-def shortlist_length(n_images: int, n_classes: int) -> int:
-    return min(n_classes, max(LEAST_LENGTH, MOST_ENTRIES // n_images))
+LONGEST_LIST = 32
 
 
 def shortlisted(chances: Array, labels: Array, length: int) -> Array:
     """For each row its label, and then its likeliest other classes, in no order."""
-    n_classes = chances.shape[1]
-    if length == n_classes:
-        return (labels[:, None] + np.arange(n_classes)) % n_classes
     others = -chances
     others[np.arange(len(labels)), labels] = np.inf
     return np.column_stack([labels, np.argpartition(others, length - 2, axis=1)[:, : length - 1]])
