@@ -53,7 +53,7 @@ def train(method, X, y):
             bags = weakbench.part("bag_maker", preset.get("bags", "kmeans"), 0).fit(X, y).bags_
             side["bags"] = 10 * bags + y
         keep = weakbench.call(noise_filter.fit, X, y, **side).keep_
-    weakbench.create("classifier", preset["classifier"], C=0.3, random_state=0).fit(X[keep], y[keep])
+    weakbench.part("classifier", preset["classifier"], 0).set_params(C=0.3).fit(X[keep], y[keep])
     return keep
 
 

@@ -113,7 +113,7 @@ def test_cluster_svms_equal_cvxpy():
     W = cp.Variable((3, 6))
     objective = cluster_objective(X, clusters, costs, W)
     optimum = cp.Problem(cp.Minimize(objective)).solve()
-    W.value = solve_cluster_svms(X, clusters, costs, np.zeros((80, 3)), 1e-4, np.random.default_rng(0))
+    W.value, _ = solve_cluster_svms(X, clusters, costs, np.zeros((80, 3)), 1e-4, np.random.default_rng(0))
     assert objective.value == pytest.approx(optimum, rel=1e-3)
 
 

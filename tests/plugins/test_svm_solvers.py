@@ -77,6 +77,15 @@ def test_weighted_rows_on_raw_features(loss):
     assert abs(excess(svm, X, y, weights)) < 2 * svm.tol
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_classes_that_are_solved_in_groups_reach_the_optimum(monkeypatch, loss):
+    monkeypatch.setattr(svm_path, "MOST_DUALS", 0)
+    monkeypatch.setattr(svm_path, "FEWEST_TOGETHER", 2)
+    X, y = noisy_blobs(60, 6, 5)
+    for svm in create("classifier", "linear-svm", loss=loss).fit_path(X, y, [{"C": 0.1}, {"C": 3}]):
+        assert abs(excess(svm, X, y)) < 2 * svm.tol
+
+
 def test_crammer_singer_with_more_classes_than_a_row_tries_at_once():
     X, y = noisy_blobs(60, 4, 30)
     assert abs(excess(fitted("crammer_singer", X, y), X, y)) < 2e-3

@@ -120,8 +120,7 @@ def sub_categorize(
         refill(clusters[:n], k, rng)
         spent = alpha[:n].sum(axis=1)
         alpha[:n] = np.eye(k)[clusters[:n]] * spent[:, None]
-        W = solve_cluster_svms(X, clusters, costs, alpha, tol, rng)
-        scores = X @ W.T
+        W, scores = solve_cluster_svms(X, clusters, costs, alpha, tol, rng)
         prices = cluster_costs(W, scores[:n], C)
         objectives.append(float(prices.min(axis=1).sum() + costs[n:] @ (1 + scores[n:].max(axis=1)).clip(0)))
         stays = prices[np.arange(n), clusters[:n]] <= prices.min(axis=1)
@@ -135,7 +134,7 @@ def with_bias(X: Array, costs: Array) -> Array:
     """Centre on the midpoint of the two sides, and add a constant feature as long as a typical row."""
     lifted = np.empty((len(X), X.shape[1] + 1), dtype=X.dtype)
     centred = np.subtract(X, (costs / costs.sum()).astype(X.dtype) @ X, out=lifted[:, :-1])
-    lifted[:, -1] = np.sqrt(np.einsum("ij,ij->i", centred, centred).mean()) or 1
+    lifted[:, -1] = np.sqrt(np.vecdot(centred, centred).mean()) or 1
     return lifted
 
 

@@ -8,6 +8,7 @@ dimensions. Here it is dual coordinate ascent on `alpha[i, j]`, whose rows sum t
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
@@ -18,29 +19,30 @@ SWEEPS_PER_ROUND = 3
 
 def solve_cluster_svms(
     X: Array, clusters: Array, costs: Array, alpha: Array, tol: float, rng: np.random.Generator
-) -> Array:
-    """The weights, a row per cluster, to within a relative duality gap of `tol`. No cluster may be empty.
+) -> tuple[Array, Array]:
+    """The weights, a row per cluster, to within a relative duality gap of `tol`, and every row's scores.
 
-    `clusters` is -1 for the negatives. `alpha` is a feasible start, and is updated in place.
+    `clusters` is -1 for the negatives, and none may be empty. `alpha` is a feasible start, and is updated in place.
     """
     positive = clusters >= 0
     reach = positive.sum() / np.bincount(clusters[positive])
     signs = np.where(positive, 1.0, -1.0)[:, None]
     allowed = ~positive[:, None] | (clusters[:, None] == np.arange(len(reach)))
-    lengths = np.einsum("ij,ij->i", X, X).astype(float)
-    W = np.ascontiguousarray((alpha * signs * reach).T.astype(X.dtype) @ X)
-    for _ in range(MAX_ROUNDS):
-        violations = np.where(allowed, 1 - signs * (X @ W.T), -np.inf)
+    lengths = np.vecdot(X, X).astype(float)
+    W = csr_array((alpha * signs * reach).T.astype(X.dtype)) @ X
+    for rounds_left in reversed(range(MAX_ROUNDS)):
+        scores = X @ W.T
+        violations = np.where(allowed, 1 - signs * scores, -np.inf)
         losses = costs * violations.max(axis=1).clip(0)
         gaps = losses - (alpha * np.where(allowed, violations, 0)).sum(axis=1)
-        if gaps.sum() <= tol * (np.square(W).sum(axis=1) @ (0.5 / reach) + losses.sum()):
+        if not rounds_left or gaps.sum() <= tol * (np.square(W).sum(axis=1) @ (0.5 / reach) + losses.sum()):
             break
         # Rows that are optimal wait for the next round, as do a row's clusters that it is far from.
         unsettled = np.flatnonzero((gaps > 1e-3 * tol * costs) | (np.abs(violations.max(axis=1)) < 0.1))
         active = (alpha > 0) | (violations > -0.1)
         for _ in range(SWEEPS_PER_ROUND):
             _sweep(X, signs[:, 0], costs, lengths, reach, active, rng.permutation(unsettled), alpha, W)
-    return W
+    return W, scores
 
 
 @njit(cache=True, nogil=True, fastmath=True)

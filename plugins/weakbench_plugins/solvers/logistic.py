@@ -15,12 +15,19 @@ from weakbench_plugins.solvers.magnitudes import leading_axes
 TOLERANCE = 1e-5
 MAX_ROUNDS = 500
 MAX_HALVINGS = 30
-PRECONDITIONED_AXES = 48
+PRECONDITIONED_AXES = (48, 400)
+IMAGES_PER_AXIS = 100
+SAMPLE = 5000
 
 
 def preconditioned_axes(X: Array, rng: np.random.Generator) -> Array:
-    """The `axes` for `solve_logistic`. `X` is centred."""
-    return leading_axes(X, 0, PRECONDITIONED_AXES, 1, rng)
+    """The `axes` for `solve_logistic`. `X` is centred. With more images, more axes outweigh the penalty."""
+    count = int(np.clip(len(X) // IMAGES_PER_AXIS, *PRECONDITIONED_AXES))
+    return leading_axes(_sample(X), 0, count, 1, rng)
+
+
+def _sample(X: Array) -> Array:
+    return X[:: -(-len(X) // SAMPLE)]
 
 
 def solve_logistic(
@@ -33,7 +40,7 @@ def solve_logistic(
         costs *= (sizes.mean() / sizes)[labels, None]
         sizes = np.full(len(sizes), sizes.mean())
     curvature = C * float(np.mean(sizes * (1 - sizes / len(X))))
-    along_axes = 1 + curvature * np.square(X @ axes.T).mean(axis=0)[:, None]
+    along_axes = 1 + curvature * np.square(_sample(X) @ axes.T).mean(axis=0)[:, None]
     elsewhere = along_axes.min()
 
     def precondition(gradient: Array) -> Array:

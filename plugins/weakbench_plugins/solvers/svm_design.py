@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, get_lapack_funcs, solve_triangular
 
 from weakbench import Array, row_blocks
-from weakbench_plugins.solvers.aligned import aligned_zeros
+from weakbench_plugins.solvers.aligned import aligned
 
 STIFF = 3e3  # above this C |x|^2, float32 cannot tell the regulariser from rounding
 FINE = 1e-4  # nor can it certify a smaller relative gap
@@ -66,10 +66,10 @@ class Design:
 
     def _hold(self, X: Array, mean: Array, dtype: np.dtype) -> None:
         self.width = X.shape[1]
-        self.X = aligned_zeros(len(X), (self.width // 16 + 1) * 16, dtype)
+        self.X = aligned(len(X), (self.width // 16 + 1) * 16, dtype=dtype)
         for rows in row_blocks(X):
             np.subtract(X[rows], mean.astype(np.result_type(X, dtype)), out=self.X[rows, : self.width])
-        self.X[:, self.width] = self.bias
+        self.X[:, self.width], self.X[:, self.width + 1 :] = self.bias, 0
 
     def _decorrelate(self) -> None:
         columns = self.X[:, : self.width]
