@@ -12,7 +12,7 @@ import tomli_w
 
 import weakbench
 from benchmarks.cifar_vectors import cifar_vectors
-from weakbench.base.matrices import row_blocks, stacked
+from weakbench.base.matrices import by_rows, row_blocks
 from weakbench.base.usage import peak_memory
 
 TESTED = 10_000
@@ -88,7 +88,7 @@ def fit_guided(count, n_classes, width):
     def name_scores(rows):
         return data.vectors(rows) @ data.centres.T - offsets
 
-    named = stacked(map(name_scores, row_blocks(y, width=n_classes)))
+    named = by_rows(name_scores, y, width=n_classes)
     start = time.process_time()
     model = weakbench.create("classifier", "guided", random_state=0).fit(X[:count], y, name_scores=named)
     seconds = time.process_time() - start

@@ -1,8 +1,9 @@
 """Matrices that may be too large for memory: those stay on disk, mapped read-only, and are read in blocks."""
 
+import math
 import mmap
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -37,22 +38,26 @@ def _release(matrix: Any) -> None:
         matrix.madvise(mmap.MADV_DONTNEED)
 
 
-def stacked(blocks: Iterable[Array]) -> Array:
-    """One matrix of blocks of rows, mapped from a file in the cache folder if it is large."""
-    blocks, held, size = iter(blocks), [], 0
-    for block in blocks:
-        held.append(block)
-        if (size := size + block.nbytes) > IN_MEMORY_BYTES:
-            break
-    else:
-        return held[0] if len(held) == 1 else np.concatenate(held)
-    count, folder = 0, cache_folder()
-    with writing(folder):
+def stacked(blocks: Iterable[Array], count: int) -> Array:
+    """The matrix of `count` rows that come in `blocks`, mapped from a file in the cache folder if it is large."""
+    first = next(blocks := iter(blocks))
+    shape, blocks = (count, *first.shape[1:]), chain([first], blocks)
+    if math.prod(shape) * first.itemsize <= IN_MEMORY_BYTES:
+        if len(first) == count:
+            return first
+        matrix, end = np.empty(shape, first.dtype), 0
+        for block in blocks:
+            matrix[end : (end := end + len(block))] = block
+        return matrix
+    with writing(folder := cache_folder()):
         folder.mkdir(parents=True, exist_ok=True)
         # Written, not mapped: a full disk is then an error and not a bus fault.
-        with tempfile.TemporaryFile(dir=folder) as file:
-            for block in chain(held, blocks):
-                file.write(np.ascontiguousarray(block).data)
-                count += len(block)
-            file.flush()
-            return np.memmap(file, block.dtype, "r", shape=(count, *block.shape[1:]))
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            for block in blocks:
+                block.tofile(file)
+            return np.memmap(file, first.dtype, "r", shape=shape)
+
+
+def by_rows(compute: Callable[[slice], Array], *matrices: Array, width: int = 0) -> Array:
+    """The matrix that `compute` gives for each block of the `matrices`."""
+    return stacked(map(compute, row_blocks(*matrices, width=width)), len(matrices[0]))

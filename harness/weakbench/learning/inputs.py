@@ -8,7 +8,7 @@ import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.base.errors import InputError
-from weakbench.base.matrices import row_blocks, stacked
+from weakbench.base.matrices import by_rows
 
 # Beyond these, sums of squares overflow or vanish in float32, and a learner would score chance without a word.
 SMALLEST, LARGEST = 1e-12, 1e12
@@ -35,14 +35,13 @@ class Inputs:
             raise InputError("Images can't be joined with other features.")
         X, attributes = blocks[0], vectors.get("attributes")
         if len(blocks) > 1:
-            X = stacked(
-                np.hstack([unit_rows(block[rows]) for block in blocks]) for rows in row_blocks(*blocks)
-            )
+            X = by_rows(lambda rows: np.hstack([unit_rows(block[rows]) for block in blocks]), *blocks)
         if name_vectors is None:
             return Inputs(X, attributes)
-        described = vectors["names"]
-        parts = row_blocks(described, width=len(name_vectors))
-        return Inputs(X, attributes, stacked(unit_rows(described[rows]) @ name_vectors.T for rows in parts))
+        seen, names = vectors["names"], name_vectors.T
+        return Inputs(
+            X, attributes, by_rows(lambda rows: unit_rows(seen[rows]) @ names, seen, width=len(name_vectors))
+        )
 
     def take(self, rows: slice | Array) -> "Inputs":
         return Inputs(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
@@ -56,7 +55,7 @@ def centred(X: Array, mean: Array | None) -> Array:
     if mean is None:
         _check_scale(X, least=0)
         return X
-    return stacked(unit_rows(X[rows], mean) for rows in row_blocks(X))
+    return by_rows(lambda rows: unit_rows(X[rows], mean), X)
 
 
 def unit_rows(X: Array, mean: Array | None = None) -> Array:

@@ -46,7 +46,9 @@ class Training:
             return self
         columns = ((name, getattr(self, name)) for name in PER_IMAGE)
         kept: dict[str, Any] = {
-            name: stacked(np.asarray(column[rows][keep[rows]]) for rows in row_blocks(column))
+            name: stacked(
+                (np.asarray(column[rows][keep[rows]]) for rows in row_blocks(column)), int(keep.sum())
+            )
             for name, column in columns
             if column is not None
         }
