@@ -2,6 +2,9 @@ from .base.arrays import Array as Array
 from .base.atomic import atomic_write as atomic_write
 from .base.devices import threads as threads
 from .base.devices import torch_device as torch_device
+from .base.disk_arrays import ArrayWriter as ArrayWriter
+from .base.disk_arrays import release_pages as release_pages
+from .base.disk_arrays import row_blocks as row_blocks
 from .base.errors import InputError as InputError
 from .base.errors import MethodFailed as MethodFailed
 from .base.errors import Skip as Skip

@@ -1,12 +1,16 @@
 """The attribute-guided dictionaries."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from scipy.special import expit, ndtr, softmax
 
 import weakbench
-from weakbench_plugins.dictionaries.hmrf import attribute_mapping, word_costs
+from weakbench_plugins.dictionaries import hmrf, word_costs
+from weakbench_plugins.dictionaries.hmrf import attribute_mapping
+from weakbench_plugins.solvers.kmeans import nearest_k
 
 N_IMAGES, N_WORDS = 120, 48
 RNG = np.random.default_rng(0)
@@ -76,6 +80,41 @@ def test_hard_codes_minimise_distance_plus_cost(name):
     assert not np.array_equal(words, distances.argmin(axis=1))
 
 
+def test_a_large_vocabulary_gives_the_cheapest_word_of_the_nearest_cells_whatever_is_held_at_once(
+    monkeypatch,
+):
+    rng, A = np.random.default_rng(1), ATTRIBUTES["dense sigmoid"]
+    many, owners = rng.integers(256, size=(12_000, 8), dtype=np.uint8), rng.integers(N_IMAGES, size=12_000)
+    dictionary = weakbench.create("dictionary", "approximate-hmrf", n_words=600, strength=0.3, random_state=0)
+    whole = deepcopy(dictionary).fit(many, owners, A)
+    for name, size in {"IMAGES_AT_ONCE": 50, "DESCRIPTORS_AT_ONCE": 3000, "ATTRIBUTES_AT_ONCE": 7}.items():
+        monkeypatch.setattr(hmrf, name, size)
+    monkeypatch.setattr(word_costs, "IMAGES_AT_ONCE", 50)
+    monkeypatch.setattr(word_costs, "WORDS_AT_ONCE", 70)
+    dictionary.fit(many, owners, A)
+    assert dictionary.alpha_ == pytest.approx(whole.alpha_, rel=1e-4)
+    assert np.median(np.abs(dictionary.mapping_ - whole.mapping_)) < 1e-4
+
+    some, search = many[:1500].astype(np.float32), dictionary.search_
+    cell_of_word = np.repeat(np.arange(len(search.cells_)), np.diff(search.starts_))
+    is_met = (nearest_k(some, search.cells_, 8)[0][:, :, None] == cell_of_word).any(axis=1)
+    costs = np.array([exact_costs(dictionary, row) for row in A])[owners[:1500]]
+    totals = np.where(is_met, np.sum((some[:, None] - dictionary.components_) ** 2, axis=2) + costs, np.inf)
+    words = dictionary.sparse_transform(some, A, owners[:1500]).indices
+    assert totals[np.arange(1500), words] == pytest.approx(totals.min(axis=1), rel=1e-3)
+    assert np.mean(words != search.predict(some)) > 0.05
+
+
+@pytest.mark.parametrize("kind", ["softmax", "dense sigmoid", "nearly constant"])
+def test_costs_are_the_sums_of_exponentials(kind):
+    A, M = np.float32(ATTRIBUTES[kind]), np.random.default_rng(0).random((50, 600), np.float32)
+    exact = np.exp(-A.astype(float)[:, :, None] * M).sum(axis=1)
+    exact -= exact.min(axis=1, keepdims=True)
+    costs = word_costs.WordCosts(A, M)
+    assert np.abs(costs.whole() - exact).max() < 2e-3 * exact.std()
+    assert costs.mean_spread() == pytest.approx(exact.std(axis=1).mean(), rel=1e-3)
+
+
 def test_sparse_codes_are_optimal_within_their_bounds():
     A, long = ATTRIBUTES["softmax"], 4 * X[:100]
     dictionary = fitted("hmrf-sparse", A, strength=0.3)
@@ -116,7 +155,7 @@ def test_mappings_by_hand():
     A, frequencies = np.array([[1.0], [0.0]]), csr_array([[0.8, 0.2, 0, 0], [0.8, 0, 0.2, 0]])
     assert attribute_mapping(A, frequencies, "paper")[0] == pytest.approx([1, 0.25, 0, 0])
     assert attribute_mapping(A, frequencies, "conditional")[0] == pytest.approx([0.5, 1, 0, 0.5])
-    costs = word_costs(np.float32([[1]]), np.float32([[0, 1]]))
+    costs = word_costs.WordCosts(np.float32([[1]]), np.float32([[0, 1]])).whole()
     assert costs[0] == pytest.approx([1 - np.exp(-1), 0], abs=1e-4)
 
 

@@ -4,7 +4,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import weakbench
 from pictures import photograph
-from weakbench_plugins.indexes import inverted_file
+from weakbench.base import disk_arrays
+from weakbench_plugins.indexes import inverted_file, postings, vocabulary_tree
 from weakbench_plugins.solvers.kmeans import nearest
 
 NAMES = ["inverted-file", "vocab-tree", "hamming"]
@@ -85,8 +86,8 @@ def test_the_tree_is_not_flat_k_means(database):
 
 def test_each_bit_halves_each_word(database):
     index = fitted("hamming", database)
-    bits = np.unpackbits(index.signatures_.view(np.uint8)).reshape(-1, 64)
-    for word in np.split(bits, index.starts_[1:-1]):
+    bits = np.unpackbits(index.lists_.entries["signature"].copy().view(np.uint8)).reshape(-1, 64)
+    for word in np.split(bits, index.lists_.starts[1:-1]):
         assert np.abs(word.sum(axis=0) - len(word) / 2).max() <= 0.5
     np.testing.assert_allclose(index.projection_ @ index.projection_.T, np.eye(64), atol=1e-5)
 
@@ -99,10 +100,11 @@ def test_the_widest_threshold_is_tf_idf_on_the_same_vocabulary(database):
 
 def test_only_close_signatures_vote(database):
     index = fitted("hamming", database, threshold=26)
-    words, own = np.repeat(np.arange(64), np.diff(index.starts_)), index.images_ == 0
-    close = np.bitwise_count(index.signatures_[own, None] ^ index.signatures_) <= 26
+    images, signatures = index.lists_.entries["image"], index.lists_.entries["signature"]
+    words, own = np.repeat(np.arange(64), np.diff(index.lists_.starts)), images == 0
+    close = np.bitwise_count(signatures[own, None] ^ signatures) <= 26
     votes = (close & (words[own, None] == words)).sum(axis=0) * index.idf_[words] ** 2
-    expected = np.bincount(index.images_, votes) * index.scales_ * index.scales_[0]
+    expected = np.bincount(images, votes) * index.scales_ * index.scales_[0]
     np.testing.assert_allclose(scores_of(index, database[:1])[0], expected, atol=1e-5)
 
 
@@ -160,6 +162,41 @@ def test_a_starved_vocabulary_is_skipped_and_vectors_are_refused(name, database)
         fitted(name, database, n_words=200)
     with pytest.raises(weakbench.InputError, match="descriptor"):
         fitted(name, np.ones((5, 2)))
+
+
+VARIANTS = pytest.mark.parametrize(
+    ("name", "params"), [*((name, {}) for name in NAMES), ("hamming", {"wgc": True, "square_root": True})]
+)
+
+
+@VARIANTS
+def test_lists_sorted_on_disk_give_the_same_results(name, params, database, monkeypatch):
+    in_memory = fitted(name, database, **params)
+    expected = in_memory.search(database)
+    monkeypatch.setattr(disk_arrays, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(postings, "BLOCK_ENTRIES", 300)
+    monkeypatch.setattr(inverted_file, "BATCH_DESCRIPTORS", 100)
+    index = fitted(name, database, **params)
+    assert isinstance(index.lists_.entries, np.memmap)
+    np.testing.assert_array_equal(index.lists_.entries, in_memory.lists_.entries)
+    for found, whole in zip(index.search(database, top=5), expected, strict=True):
+        np.testing.assert_allclose(found, whole[:, :5], atol=1e-6)
+
+
+@VARIANTS
+@pytest.mark.parametrize(("kept", "added"), [(range(0, 60, 3), 20), ([], 9), (range(7, 60), 0)])
+def test_keeping_and_adding_is_refilling(name, params, database, kept, added, monkeypatch):
+    monkeypatch.setattr(postings, "BLOCK_ENTRIES", 300)
+    index, new = fitted(name, database[:60], **params), database[60 : 60 + added]
+    updated = scores_of(index.keep_and_add(np.array(kept, int), new), database[:9])
+    refilled = scores_of(index.refill([database[row] for row in kept] + new), database[:9])
+    np.testing.assert_array_equal(updated, refilled)
+
+
+def test_a_tree_that_learns_its_top_from_some_rows_keeps_all_its_leaves(database, monkeypatch):
+    monkeypatch.setattr(vocabulary_tree, "MOST_ROWS", 50)
+    tree = fitted("vocab-tree", database, branching=4)
+    assert len(tree.centres_) > 80 and tree.search(database[:5], top=1)[0].ravel().tolist() == [0, 1, 2, 3, 4]
 
 
 def test_the_training_sample_is_uniform_and_bounded(monkeypatch):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from weakbench.base.arrays import Array
 
 META = "meta.json"
+PIECE_BYTES = 32 << 20
 DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -96,5 +97,13 @@ def is_damaged(path: Path) -> bool:
 def _array(bundle: zipfile.ZipFile, name: str) -> "Array":
     from numpy.lib.format import read_array
 
-    # Read whole first: the checksum must pass before the header is believed.
-    return read_array(BytesIO(bundle.read(f"{name}.npy")), allow_pickle=False)
+    # Read to the end first: the checksum must pass before the header is believed.
+    with bundle.open(f"{name}.npy") as stream:
+        first = stream.read(PIECE_BYTES)
+        if len(first) < PIECE_BYTES:
+            return read_array(BytesIO(first), allow_pickle=False)
+        # A large array is read twice, so as not to be held twice.
+        while stream.read(PIECE_BYTES):
+            pass
+        stream.seek(0)
+        return read_array(stream, allow_pickle=False)

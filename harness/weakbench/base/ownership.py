@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePath
 
 from weakbench.base.atomic import atomic_write
@@ -12,11 +13,24 @@ from weakbench.base.errors import InputError, writing
 RECEIPT = ".weakbench-files.json"
 # A published folder's receipt is part of its format, and gives all receipts their key.
 WRITTEN, UNDER_WAY = "weakbench published", "under way"
+PIECE_BYTES = 1 << 20
+Content = bytes | Callable[[], Iterable[bytes]]
+"""A file's bytes or, for a large file, a function that yields them in pieces each time that it is called."""
 
 
-def _digest(content: bytes) -> str:
-    # git may change line ends on checkout.
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+def _pieces(content: Content) -> Iterable[bytes]:
+    return content() if callable(content) else [content]
+
+
+def _digest(content: Content) -> str:
+    digest, held = hashlib.sha256(), b""
+    for piece in _pieces(content):
+        # git may change line ends on checkout, and one of those may span two pieces.
+        text = held + piece
+        held = b"\r" * text.endswith(b"\r")
+        digest.update(text.removesuffix(held).replace(b"\r\n", b"\n"))
+    digest.update(held)
+    return digest.hexdigest()
 
 
 @contextmanager
@@ -61,16 +75,16 @@ class OwnFiles:
 
     def adopt(self, files: Mapping[str, bytes]) -> None:
         """Count these files as ours where they hold this content, which the caller can account for."""
-        self._written |= {
-            name: _digest(content) for name, content in files.items() if self._holds(name, content)
-        }
+        self._adopt({name: _digest(content) for name, content in files.items()})
 
-    def _holds(self, name: str, content: bytes) -> bool:
-        return self._found(name) == _digest(content)
+    def _adopt(self, digests: Mapping[str, str]) -> None:
+        self._written |= {name: digest for name, digest in digests.items() if self._found(name) == digest}
 
     def _found(self, name: str) -> str:
-        file = self.folder / name
-        return _digest(file.read_bytes()) if file.is_file() and not file.is_symlink() else ""
+        if not (path := self.folder / name).is_file() or path.is_symlink():
+            return ""
+        with path.open("rb") as file:
+            return _digest(lambda: iter(partial(file.read, PIECE_BYTES), b""))
 
     def is_ours(self, name: str) -> bool:
         return self._found(name) in (self._written.get(name), self._under_way.get(name))
@@ -90,12 +104,11 @@ class OwnFiles:
                 f"Move that away, or choose another {self._option}."
             )
 
-    def write(self, files: Mapping[str, bytes], obsolete: Iterable[str] = ()) -> None:
+    def write(self, files: Mapping[str, Content], obsolete: Iterable[str] = ()) -> None:
         """All of the files, or none if one is in the way. Of the `obsolete` ones, those that are ours go."""
         with writing(self.folder):
-            self.adopt(files)
+            self._adopt(digests := {name: _digest(content) for name, content in files.items()})
             self.check(files)
-            digests = {name: _digest(content) for name, content in files.items()}
             # So that a process that is killed half-way leaves no file that looks like the user's.
             self._written |= {name: self._found(name) for name in self._under_way if self.is_ours(name)}
             self._save({WRITTEN: self._written, UNDER_WAY: digests})
@@ -105,7 +118,7 @@ class OwnFiles:
                 self._written.pop(name, None)
             for name, content in files.items():
                 with atomic_write(self.folder / name) as file:
-                    file.write(content)
+                    file.writelines(_pieces(content))
             self._written, self._under_way = self._written | digests, {}
             self._save({WRITTEN: dict(sorted(self._written.items()))})
 

@@ -43,6 +43,8 @@ def index(
     total, *changes = (f"{count:,} {name}" for name, count in done.counts.items() if count)
     ways = "by picture or by words" if done.words else "by picture"
     say(f"{total} with {done.method}: {', '.join(changes) or 'no change'}. Search {out} {ways}.")
+    if done.note:
+        say(done.note)
     if done.rebuild:
         say(f"warning: a rebuild is due, since {done.rebuild}. Run this with --rebuild.", aside=True)
 

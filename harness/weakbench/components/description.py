@@ -31,6 +31,7 @@ class Description:
     predicts_best_score: bool = False
     searches_pool: bool = False
     searches_descriptors: bool = False
+    streams_descriptors: bool = False
     uses_network: bool = False
     lower_is_better: bool | None = None
     check_parameters: Callable[..., None] | None = None

@@ -21,6 +21,7 @@ from weakbench.engine.problem_steps import ProblemRef, StoredProblem
 from weakbench.engine.stored_vectors import VectorReader, Vectors, needs_of
 from weakbench.execution.machine import describe_machine
 from weakbench.execution.step import Headway
+from weakbench.learning.database import Descriptors
 from weakbench.learning.inputs import Inputs
 from weakbench.learning.pipeline import Pipeline
 from weakbench.learning.trial import Trial
@@ -88,7 +89,7 @@ class Workshop:
             {role: reader.matrix(digests) for role, reader in self.readers.items()}, self.name_vectors
         )
 
-    def descriptors(self, digests: Array) -> list[tuple[Array, Array]]:
+    def descriptors(self, digests: Array) -> Descriptors:
         return self.readers["descriptor"].descriptors(digests)
 
     def remember(self, key: str, compute: Callable[[], Archive]) -> Archive:

@@ -1,6 +1,8 @@
 """Describing the pictures that an index lacks, by a run's own feature steps, and storing the index."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from weakbench.base.archive import Archive
 from weakbench.base.arrays import Array
+from weakbench.base.disk_arrays import joined, release_pages, row_blocks
 from weakbench.base.errors import InputError
 from weakbench.base.keys import key_of
 from weakbench.base.side_information import call
@@ -19,14 +22,14 @@ from weakbench.data.scanning import FileImages
 from weakbench.engine.context import Context, Stage
 from weakbench.engine.extraction_plan import ExtractionPlan, Job
 from weakbench.engine.origins import Library, Origin
-from weakbench.engine.stored_vectors import VectorReader, Vectors, needs_of
+from weakbench.engine.stored_vectors import IN_MEMORY_BYTES, VectorReader, Vectors, needs_of
 from weakbench.execution.step import Step
+from weakbench.learning.database import Descriptors, centred_copy, database_mean, pairs_for
 from weakbench.learning.given import Given
 from weakbench.learning.index_folder import StoredIndex, read_index, write_index
-from weakbench.learning.inputs import centred, training_mean
+from weakbench.learning.inputs import Inputs
 from weakbench.learning.model_file import outside_state
 from weakbench.learning.pipeline import Pipeline
-from weakbench.learning.searching import as_searched, pairs_of
 
 SEED = 0
 
@@ -89,12 +92,19 @@ class StoreIndex(Stage):
         change, pipeline = self.change, self.change.pipeline
         stored = self._started(context) if change.kept is None else read_index(change.folder)
         parts = stored.parts | {"files": change.files}
-        if change.kept is None or len(change.added) or len(change.kept) < len(stored.digests):
+        if (
+            change.kept is None
+            or len(change.added)
+            or len(change.kept) < len(stored.digests)
+            or parts["index"].meta["name"] != pipeline.final.name
+        ):
             added = {"digests": change.added, "learned": np.full(len(change.added), change.kept is None)}
             parts["pictures"] = self._extended(parts.get("pictures"), added)
-            for role in (role for role in self.fits if role != "attributes"):
-                parts[f"described {role}"] = self._described(context, role, parts.get(f"described {role}"))
-            parts["index"] = self._fitted_index(context, parts)
+            for role in (role for role in self.fits if role not in ("attributes", "descriptor")):
+                part = f"described {role}"
+                added = {"vectors": self._reader(context, role).matrix(change.added)} if self.vectors else {}
+                parts[part] = self._extended(parts.get(part), added)
+            self._fill_index(context, parts)
         write_index(change.folder, StoredIndex(stored.about | change.about, parts))
         keeps_dictionary = parts["index"].meta["refills"] or any(
             recipe.kind == "features" and not recipe.data_independent
@@ -112,42 +122,70 @@ class StoreIndex(Stage):
             outside[f"fitted {role}"] = outside_state([("model", thaw(fitted, context.packages))])
         return StoredIndex({"outside": outside}, parts)
 
+    def _reader(self, context: Context, role: str) -> VectorReader:
+        return VectorReader(context, self.vectors[role])
+
     def _extended(self, old: Archive | None, added: dict[str, Array]) -> Archive:
         if old is None:
             return Archive({}, added)
-        kept = {name: array[self.change.kept] for name, array in old.arrays.items()}
-        return Archive({}, kept | {name: np.concatenate([kept[name], added[name]]) for name in added})
 
-    def _described(self, context: Context, role: str, old: Archive | None) -> Archive:
-        reader = VectorReader(context, self.vectors[role]) if self.vectors else None
-        if role != "descriptor":
-            return self._extended(old, {"vectors": reader.matrix(self.change.added)} if reader else {})
-        earlier = pairs_of(old.arrays) if old else []
-        pairs = [earlier[row] for row in (() if self.change.kept is None else self.change.kept)]
-        pairs += reader.descriptors(self.change.added) if reader else []
-        descriptors, positions = map(np.concatenate, zip(*pairs, strict=True))
-        counts = np.array([len(own) for own, _ in pairs])
-        return Archive({}, {"descriptors": descriptors, "positions": positions, "counts": counts})
+        def blocks(name: str) -> Iterable[Array]:
+            stays = np.zeros(len(old.arrays[name]), bool)
+            stays[self.change.kept] = True
+            yield from (block[stays[rows]] for rows, block in row_blocks(old.arrays[name]))
+            yield from (block for _, block in row_blocks(added[name])) if added else ()
 
-    def _fitted_index(self, context: Context, parts: dict[str, Archive]) -> Archive:
-        pipeline = self.change.pipeline
-        roles = [role for role in self.fits if role not in ("attributes", "names")]
-        database, mean = as_searched({role: parts[f"described {role}"].arrays for role in roles}), None
-        if "descriptor" not in roles:
-            database = centred(database, mean := training_mean(database, pipeline.normalize))
-            # An index may overwrite what it is given.
-            database = database.copy() if mean is None else database
-        if "index" in parts and parts["index"].meta["refills"]:
-            (index := thaw(parts["index"], context.packages)).refill(database)
+        return Archive({}, {name: joined(blocks(name)) for name in old.arrays})
+
+    def _fill_index(self, context: Context, parts: dict[str, Archive]) -> None:
+        """Sets the part "index", and the descriptors if the next update will need them."""
+        change, final, mean = self.change, self.change.pipeline.final, None
+        earlier = parts["index"].meta if "index" in parts else {}
+        is_fitted = earlier.get("name") == final.name and earlier["refills"]
+        index = thaw(parts["index"], context.packages) if is_fitted else context.build(final, SEED)
+        updates = "descriptor" in self.fits and hasattr(index, "keep_and_add")
+        database: Any
+        if "descriptor" in self.fits:
+            images = Descriptors.of([])
+            if self.vectors:
+                images = self._reader(context, "descriptor").descriptors(change.added)
+            if old := parts.get("described descriptor"):
+                images = Descriptors.of(chain(Descriptors(**old.arrays)[change.kept], images))
+            if not updates:
+                parts["described descriptor"] = Archive({}, vars(images))
+            database = pairs_for(index, images)
         else:
-            index = context.build(pipeline.final, SEED)
+            database = self._vectors(parts)
+            mean = database_mean(database, change.pipeline.normalize, np.ones(len(database), bool))
+            database = centred_copy(database, mean)
+        if not is_fitted:
             call(index.fit, database, learn_from=np.ones(len(database), bool))
+        elif updates:
+            index.keep_and_add(change.kept, database)
+        else:
+            index.refill(database)
         try:
             state = freeze(index, context.packages)
         except Unstorable:
-            raise _unstorable(pipeline.final.name) from None
-        centre = {} if mean is None else {"mean": mean}
-        return Archive(state.meta | {"refills": hasattr(index, "refill")}, {**state.arrays, **centre})
+            raise _unstorable(final.name) from None
+        about = {"name": final.name, "refills": updates or hasattr(index, "refill")}
+        parts["index"] = Archive(
+            state.meta | about, {**state.arrays, **({} if mean is None else {"mean": mean})}
+        )
+
+    def _vectors(self, parts: dict[str, Archive]) -> Array:
+        """All features' vectors side by side. As in a run, only a large matrix is a memory map."""
+        roles = [role for role in self.fits if role not in ("attributes", "names")]
+        vectors = {role: parts[f"described {role}"].arrays["vectors"] for role in roles}
+
+        def blocks() -> Iterable[Array]:
+            for rows, _ in row_blocks(max(vectors.values(), key=np.size)):
+                yield Inputs.of({role: own[rows] for role, own in vectors.items()}, None).X
+                for own in vectors.values():
+                    release_pages(own[rows])
+
+        X = joined(blocks()) if len(roles) > 1 else vectors[roles[0]]
+        return X if X.nbytes > IN_MEMORY_BYTES else np.asarray(X)
 
 
 def _unstorable(name: str) -> InputError:

@@ -12,6 +12,7 @@ from weakbench.base.arrays import Array
 from weakbench.base.errors import Stale, writing
 from weakbench.base.keys import key_of
 from weakbench.engine.context import Context
+from weakbench.learning.database import Descriptors, Pair
 
 IN_MEMORY_BYTES = 320 << 20
 # The next cell in this worker probably wants the same rows; a larger matrix would count against its memory.
@@ -114,15 +115,14 @@ class VectorReader:
             assert shape and dtype
             return np.memmap(file, dtype, "r", shape=shape) if held is None else held
 
-    def descriptors(self, digests: Array) -> list[tuple[Array, Array]]:
-        found: dict[int, tuple[Array, Array]] = {}
-        for shard, places, rows in self._shards(digests):
-            ends = np.cumsum(shard.arrays["counts"])[:-1]
-            descriptors, positions = (
-                np.split(shard.arrays[name], ends) for name in ("descriptors", "positions")
-            )
-            found |= {
-                place: (descriptors[row].copy(), positions[row].copy())
-                for place, row in zip(places, rows, strict=True)
-            }
-        return [found[place] for place in range(len(digests))]
+    def descriptors(self, digests: Array) -> Descriptors:
+        """Copied shard by shard to a file of their own, from which they are read in any order."""
+        order: list[int] = []
+
+        def pairs() -> Iterator[Pair]:
+            for shard, places, rows in self._shards(digests):
+                order.extend(places.tolist())
+                arrays = (shard.arrays[name] for name in ("descriptors", "positions", "counts"))
+                yield from Descriptors.end_to_end(*arrays)[rows]
+
+        return Descriptors.of(pairs())[np.argsort(order)]

@@ -6,14 +6,18 @@ stored once, mapped instead of read, and never changed. Replacing the head is th
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from weakbench.base.archive import DAMAGE, Archive, Unreadable, archive_bytes, read_archive
 from weakbench.base.arrays import Array
+from weakbench.base.disk_arrays import row_blocks
 from weakbench.base.errors import InputError
 from weakbench.base.keys import key_of
 from weakbench.base.ownership import OwnFiles
@@ -31,9 +35,10 @@ class StoredIndex:
     parts: dict[str, Archive]
     """A picture is a distinct content, and has the same row in every part.
 
-    "files": their `names` in the folder, and the `rows` of their pictures, ascending.
+    "files": their `names` in the folder, the `rows` of their pictures, ascending, and all rows `by_digest`.
     "pictures": their `digests`, and whether the fitted components `learned` from each.
-    "fitted ROLE": frozen features or a descriptor. "described ROLE": what they made of the pictures.
+    "fitted ROLE": frozen features or a descriptor. "described ROLE": what they made of the pictures; no
+    descriptors are kept for an index with `keep_and_add`.
     "index": the frozen index, and the `mean` if vectors are centred.
     """
 
@@ -54,15 +59,17 @@ def read_index(folder: Path) -> StoredIndex:
     if not (folder / HEAD).is_file():
         raise InputError(f"{folder} is not an index. Make one with: weakbench index FOLDER --out INDEX")
 
-    def array(where: str) -> Array:
-        # Copy-on-write, since compiled code takes a read-only array for another type.
-        return np.asarray(np.load(folder / where, "c")) if LARGE.fullmatch(where) else head.arrays[where]
+    def array(where: str, writeable: bool) -> Array:
+        """As it was when stored, since compiled code takes a read-only array for another type."""
+        if not LARGE.fullmatch(where):
+            return head.arrays[where]
+        return np.asarray(np.load(folder / where, "c" if writeable else "r"))
 
     try:
         head = read_archive(folder / HEAD)
         if (version := head.meta["weakbench_index"]) <= FORMAT:
             parts = {
-                name: Archive(meta, {key: array(where) for key, where in places.items()})
+                name: Archive(meta, {key: array(*place) for key, place in places.items()})
                 for name, (meta, places) in head.meta["parts"].items()
             }
             return StoredIndex(head.meta["about"], parts)
@@ -73,6 +80,13 @@ def read_index(folder: Path) -> StoredIndex:
     )
 
 
+def _npy_pieces(array: Array) -> Iterator[bytes]:
+    about = {"descr": np.lib.format.dtype_to_descr(array.dtype), "fortran_order": False, "shape": array.shape}
+    np.lib.format.write_array_header_1_0(header := io.BytesIO(), about)
+    yield header.getvalue()
+    yield from (block.tobytes() for _, block in row_blocks(np.atleast_1d(array)))
+
+
 def write_index(folder: Path, stored: StoredIndex) -> None:
     """The caller holds the folder's lock."""
     own, small, large = OwnFiles(folder, "--out"), {}, set()
@@ -81,14 +95,16 @@ def write_index(folder: Path, stored: StoredIndex) -> None:
         if array.nbytes < LARGE_BYTES:
             small[where := key_of(array)] = array
             return where
-        if (where := f"index-{key_of(array)}.npy") not in large and not own.is_ours(where):
-            np.save(content := io.BytesIO(), array, allow_pickle=False)
-            own.write({where: content.getvalue()})
+        digest = xxhash.xxh3_128()
+        for piece in _npy_pieces(array):
+            digest.update(piece)
+        if (where := f"index-{digest.hexdigest()}.npy") not in large and not own.is_ours(where):
+            own.write({where: partial(_npy_pieces, array)})
         large.add(where)
         return where
 
     parts = {
-        name: (part.meta, {key: place(array) for key, array in part.arrays.items()})
+        name: (part.meta, {key: (place(array), array.flags.writeable) for key, array in part.arrays.items()})
         for name, part in stored.parts.items()
     }
     head = {"weakbench_index": FORMAT, "weakbench": VERSION, "about": stored.about, "parts": parts}

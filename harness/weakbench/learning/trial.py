@@ -14,6 +14,7 @@ from weakbench.base.keys import key_of
 from weakbench.base.usage import clock
 from weakbench.components.description import describe, notes_of
 from weakbench.components.recipe import Recipe
+from weakbench.learning.database import Descriptors
 from weakbench.learning.filtering import Selection, fit_on, per_image
 from weakbench.learning.given import Given
 from weakbench.learning.inputs import Inputs, centred, training_mean
@@ -33,7 +34,7 @@ class Workshop(Keeper, Protocol):
 
     def inputs(self, digests: Array) -> Inputs: ...
 
-    def descriptors(self, digests: Array) -> list[tuple[Array, Array]]: ...
+    def descriptors(self, digests: Array) -> Descriptors: ...
 
     def remember(self, key: str, compute: Callable[[], Archive]) -> Archive: ...
 
@@ -90,7 +91,7 @@ class Trial:
         with self.off_the_clock():
             return self.workshop.inputs(self.sides[side])
 
-    def descriptors(self, side: str) -> list[tuple[Array, Array]]:
+    def descriptors(self, side: str) -> Descriptors:
         with self.off_the_clock():
             return self.workshop.descriptors(self.sides[side])
 

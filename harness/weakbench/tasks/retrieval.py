@@ -11,8 +11,8 @@ from weakbench.base.side_information import call
 from weakbench.components.description import notes_of
 from weakbench.data.datasets import Split
 from weakbench.data.sampling import capped, generator, group_sizes, places
+from weakbench.learning.database import centred_copy, database_mean, pairs_for
 from weakbench.learning.given import Given
-from weakbench.learning.inputs import centred, private, training_mean
 from weakbench.learning.trial import Trial
 from weakbench.metrics.relevance import ranked_lists, relevant_to, tied_runs
 from weakbench.tasks.class_matching import Synonyms, names_in
@@ -56,17 +56,15 @@ class Retrieval(Task):
 
     def fit(self, trial: Trial) -> tuple[Any, Any]:
         """The index, and the queries as it takes them."""
-        learn_from = trial.given.columns["learn_from"]
+        learn_from, index = trial.given.columns["learn_from"], trial.build(trial.pipeline.final)
         database: Any
         queries: Any
         if trial.pipeline.features[0].kind == "descriptor":
-            database, queries = trial.descriptors("train"), trial.descriptors("test")
+            database, queries = (pairs_for(index, trial.descriptors(side)) for side in ("train", "test"))
         else:
-            database, queries = private(trial.inputs("train").X), private(trial.inputs("test").X)
-            normalize = trial.pipeline.normalize and bool(learn_from.any())
-            mean = training_mean(database[learn_from] if normalize else database, normalize)
-            database, queries = centred(database, mean), centred(queries, mean)
-        index = trial.build(trial.pipeline.final)
+            database, queries = trial.inputs("train").X, trial.inputs("test").X
+            mean = database_mean(database, trial.pipeline.normalize, learn_from)
+            database, queries = centred_copy(database, mean), centred_copy(queries, mean)
         call(index.fit, database, learn_from=learn_from.copy())
         trial.notes += notes_of(index)
         return index, queries

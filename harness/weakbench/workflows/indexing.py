@@ -12,10 +12,11 @@ import numpy as np
 
 from weakbench.base.archive import Archive
 from weakbench.base.arrays import Array
-from weakbench.base.errors import InputError, MethodFailed, RunStopped
+from weakbench.base.errors import InputError, MethodFailed, RunStopped, Skip
 from weakbench.base.folders import using_variables
 from weakbench.base.keys import key_of
 from weakbench.base.ownership import OwnFiles, locked
+from weakbench.components.building import check_requirements
 from weakbench.components.recipe import Recipe
 from weakbench.components.registry import Registry
 from weakbench.data.images import DIGEST
@@ -36,6 +37,8 @@ from weakbench.workflows.options import Device, File, Files, Folder, Jobs, reque
 Choice = str | dict[str, Any] | None
 UNNAMED = "--method"
 LEAST_SEEN = 0.5
+# Pictures from which a whole scan for each query is worth avoiding.
+MANY = 250_000
 
 
 class Indexed(NamedTuple):
@@ -48,6 +51,8 @@ class Indexed(NamedTuple):
     """Why each other file couldn't be read."""
     rebuild: str
     """Why a rebuild is due; empty if none is."""
+    note: str = ""
+    """How a large collection is searched."""
 
 
 def _as_stored(value: Any) -> Any:
@@ -100,6 +105,21 @@ def _pipeline(session: Session, about: dict[str, Any]) -> Pipeline:
     return replace(pipeline, names=first) if reads_words or len(methods) > 1 else pipeline
 
 
+def _for_many(session: Session, about: dict[str, Any], pipeline: Pipeline) -> tuple[Pipeline, str]:
+    """With the index for large collections in place of the default one, unless the user chose that. And a note."""
+    registry, asked = Registry({}, only=()), about["asked"]["method"] or {}
+    plain, large = map(registry.default, ("index", "large_index"))
+    if pipeline.final.spec != {"name": plain} or "index" in asked or asked.get("name") == plain:
+        return pipeline, ""
+    try:
+        check_requirements(registry.describe("index", large), f"A faster search, with {large},")
+    except Skip as missing:
+        return pipeline, str(missing)
+    method, *others = about["suite"]["methods"]
+    suite = about["suite"] | {"methods": [method | {"index": large}, *others]}
+    return _pipeline(session, about | {"suite": suite}), f"Searches by picture are approximate, with {large}."
+
+
 def _grounds(pipeline: Pipeline) -> dict[str, str]:
     """The weights, files and plugins' code behind each stage. Built-in code keeps stored objects working."""
     return {
@@ -147,7 +167,8 @@ def _rows(now: dict[bytes, bytes], held: Array) -> tuple[Array, Array, Archive]:
     row_of = {digest: row for row, digest in enumerate([*held[kept].tolist(), *added.tolist()])}
     rows = np.array([row_of[digest] for digest in now.values()])
     order = np.argsort(rows, kind="stable")
-    return kept, added, Archive({}, {"names": np.array(list(now))[order], "rows": rows[order]})
+    files = {"names": np.array(list(now))[order], "rows": rows[order]}
+    return kept, added, Archive({}, files | {"by_digest": np.argsort(np.concatenate([held[kept], added]))})
 
 
 def _computed(session: Session, plan: Callable[[], list[Step]]) -> Any:
@@ -261,10 +282,15 @@ def index(
             raise InputError(
                 f"{out} indexes {base.about['folder']}. Choose another --out, or pass --rebuild."
             )
+        note = ""
+        if len(kept) + len(added) >= MANY:
+            pipeline, note = _for_many(session, about, pipeline)
         name_of = {digest: name for name, digest in now.items()}
         paths = [str(folder / os.fsdecode(name_of[digest])) for digest in added.tolist()]
         change = Change(out, pipeline, about, files, kept if base else None, added)
         seen = _computed(
             session, lambda: plan_index(session.store, session.suite.features_code, change, base, paths)
         )
-    return Indexed(about["method"], bool(pipeline.names), _counts(now, earlier), skipped, _due(about, seen))
+    return Indexed(
+        about["method"], bool(pipeline.names), _counts(now, earlier), skipped, _due(about, seen), note
+    )

@@ -106,7 +106,7 @@ def search(
     if not files and not texts:
         causes = "".join(f" {file}: {reason}." for file, reason in islice(skipped.items(), 3))
         raise InputError(f"There is no readable picture to search for.{causes} Words go after --text.")
-    searcher = Searcher(stored, registry.packages())
+    searcher = Searcher(stored, registry.packages(), top)
 
     def answers() -> Iterator[tuple[Array, Array]]:
         for batch in (files[start : start + BATCH] for start in range(0, len(files), BATCH)):

@@ -48,9 +48,7 @@ class ApproximateKMeans(KMeansDictionary):
     def fit(self, descriptors: Array) -> Self:
         weakbench.check_annotations(self)
         require_enough(len(descriptors), self.n_words)
-        X, rng = np.asarray(descriptors), np.random.default_rng(self.random_state)
-        if X.dtype != np.uint8 or X.ndim != 2:  # Millions of bytes are widened only a chunk at a time.
-            X = as_sample(X, self.n_words)
+        X, rng = compact_sample(descriptors, self.n_words), np.random.default_rng(self.random_state)
 
         def drawn(count: int) -> Array:
             return as_rows(X[rng.choice(len(X), min(count, len(X)), replace=False)])
@@ -72,10 +70,20 @@ class ApproximateKMeans(KMeansDictionary):
         self.cells_, self.starts_ = self.cells_[np.diff(self.starts_) > 0], np.unique(self.starts_)
         return self
 
-    def predict(self, descriptors: Array, costs: Array | None = None) -> Array:
-        """Each descriptor's word. `costs`, one for each word, add to the squared distances."""
+    def predict(self, descriptors: Array) -> Array:
+        """Each descriptor's word."""
         chunks = _chunks(descriptors, self.components_.shape[1])
-        return np.concatenate([self._search(chunk, self._probes(chunk), costs) for chunk in chunks])
+        return np.concatenate([self._search(chunk, self._probes(chunk)) for chunk in chunks])
+
+    def visits(self, descriptors: Array) -> Iterator[tuple[Array, slice]]:
+        """For each cell that some descriptors would search: their rows, ascending, and its words."""
+        probed = np.concatenate([self._nearest_cells(chunk) for chunk in _chunks(descriptors)])
+        order, starts = grouped(probed.ravel(), len(self.cells_))
+        for cell in np.flatnonzero(np.diff(starts)):
+            yield (
+                order[starts[cell] : starts[cell + 1]] // probed.shape[1],
+                slice(*self.starts_[cell : cell + 2]),
+            )
 
     def move_words(self, words: Array) -> None:
         """Each word keeps its number and its cell."""
@@ -89,15 +97,23 @@ class ApproximateKMeans(KMeansDictionary):
         order, self.starts_ = grouped(nearest(words, self.cells_), len(self.cells_))
         self.move_words(words[order])
 
+    def _nearest_cells(self, rows: Array) -> Array:
+        return nearest_k(rows, self.cells_, min(self.n_probes, len(self.cells_)))[0]
+
     def _probes(self, rows: Array) -> tuple[Array, Array]:
         """The rows that visit each cell, cell by cell, and where each cell's visitors start."""
-        cells = nearest_k(rows, self.cells_, min(self.n_probes, len(self.cells_)))[0]
+        cells = self._nearest_cells(rows)
         order, starts = grouped(cells.ravel(), len(self.cells_))
         return (order // cells.shape[1]).astype(np.uint16), starts
 
-    def _search(self, rows: Array, probes: tuple[Array, Array], costs: Array | None = None) -> Array:
-        offsets = self.half_norms_ if costs is None else self.half_norms_ + costs / 2
-        return _nearest_probed(rows, *probes, self.components_, offsets, self.starts_)
+    def _search(self, rows: Array, probes: tuple[Array, Array]) -> Array:
+        return _nearest_probed(rows, *probes, self.components_, self.half_norms_, self.starts_)
+
+
+def compact_sample(descriptors: Array, n_words: int) -> Array:
+    """`as_sample`, except that bytes stay bytes: millions of them are widened only a chunk at a time."""
+    X = np.asarray(descriptors)
+    return X if X.dtype == np.uint8 and X.ndim == 2 and len(X) >= n_words else as_sample(X, n_words)
 
 
 def require_enough(n_descriptors: int, n_words: int) -> None:

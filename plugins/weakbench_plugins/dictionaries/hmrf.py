@@ -11,7 +11,7 @@ New images are coded with the last M and their own attributes.
 """
 
 from abc import ABC, abstractmethod
-from math import factorial
+from itertools import pairwise
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -21,10 +21,10 @@ from scipy.special import ndtr
 import weakbench
 from weakbench import Array
 from weakbench_plugins.checks import as_rows, as_sample
-from weakbench_plugins.compiling import njit
-from weakbench_plugins.dictionaries.approximate_kmeans import ApproximateKMeans, grouped
+from weakbench_plugins.dictionaries.approximate_kmeans import ApproximateKMeans, compact_sample, grouped
 from weakbench_plugins.dictionaries.kmeans import one_hot
 from weakbench_plugins.dictionaries.sparse import KeepsCoder
+from weakbench_plugins.dictionaries.word_costs import WordCosts
 from weakbench_plugins.features.attribute_logits import logits, squashing_of
 from weakbench_plugins.parameters import (
     Amount,
@@ -36,10 +36,8 @@ from weakbench_plugins.solvers.dictionary_learning import learn_words, refit_wor
 from weakbench_plugins.solvers.kmeans import centroids, kmeans, nearest
 
 MappingForm: TypeAlias = Literal["conditional", "paper"]
-# The series of exp(-z) - 1, highest power first. On [0, 1] it is right to 3e-5.
-SERIES = tuple(np.float32((-1) ** power / factorial(power)) for power in range(7, 0, -1))
-# So many words' mapping stays in the processor's cache while every image meets it.
-TILE = 256
+# Bounds on what is held at once for a large vocabulary.
+IMAGES_AT_ONCE, DESCRIPTORS_AT_ONCE, ATTRIBUTES_AT_ONCE = 2048, 1 << 19, 64
 
 
 class AttributeGuided(ABC):
@@ -59,6 +57,7 @@ class AttributeGuided(ABC):
     codes_batches = True
     # Objects saved by weakbench 0.1 lack this attribute.
     equalize = False
+    mapping_: Array
 
     def __init__(
         self,
@@ -76,11 +75,14 @@ class AttributeGuided(ABC):
         self.random_state = random_state
         self.equalize = equalize
 
+    def _sample(self, descriptors: Array) -> Array:
+        return as_sample(descriptors, self.n_words)
+
     @abstractmethod
     def _first_words(self, X: Array) -> Array: ...
 
     @abstractmethod
-    def _code(self, X: Array, costs: Array | None, image_ids: Array | None) -> csr_array: ...
+    def _code(self, X: Array, costs: WordCosts | None, image_ids: Array | None) -> csr_array: ...
 
     @abstractmethod
     def _updated_words(self, X: Array, codes: csr_array) -> Array: ...
@@ -89,7 +91,7 @@ class AttributeGuided(ABC):
         self, descriptors: Array, image_ids: Array | None = None, attributes: Array | None = None
     ) -> Self:
         weakbench.check_annotations(self)
-        X, costs, owners = as_sample(descriptors, self.n_words), None, None
+        X, costs, owners = self._sample(descriptors), None, None
         if self.strength:
             A, owners = _checked(attributes, image_ids, len(X))
             if self.equalize:
@@ -101,11 +103,13 @@ class AttributeGuided(ABC):
         codes = self._code(X, None, None)
         for round_number in range(self.rounds):
             if owners is not None:
-                self.mapping_ = attribute_mapping(A, word_frequencies(codes, owners, len(A)), self.mapping)
-                costs = word_costs(A, self.mapping_)
-                if round_number == 0 and (spread := np.mean([own.std() for own in costs])):
+                out = self.mapping_ if round_number else None
+                self.mapping_ = attribute_mapping(
+                    A, word_frequencies(codes, owners, len(A)), self.mapping, out
+                )
+                if round_number == 0 and (spread := WordCosts(A, self.mapping_).mean_spread()):
                     self.alpha_ = float(self.strength * _mean_error(X, codes, self.components_) / spread)
-                costs *= self.alpha_
+                costs = WordCosts(A, self.mapping_, self.alpha_)
             codes = self._code(X, costs, owners)
             self.components_ = self._updated_words(X, codes)
         self.words_in_use_ = len(np.unique(codes.indices))
@@ -128,8 +132,8 @@ class AttributeGuided(ABC):
             raise weakbench.InputError(
                 f"Expected {len(self.mapping_)} attributes an image; got {A.shape[1]}."
             )
-        costs = word_costs(self._equalized(A) if self.equalize else A, self.mapping_)
-        return self._code(X, self.alpha_ * costs, owners)
+        costs = WordCosts(self._equalized(A) if self.equalize else A, self.mapping_, self.alpha_)
+        return self._code(X, costs, owners)
 
     def _equalized(self, A: Array) -> Array:
         return ndtr((logits(A, self.squashing_) - self.centres_) / self.spreads_).astype(np.float32)
@@ -144,8 +148,9 @@ class Hmrf(AttributeGuided):
     def _first_words(self, X: Array) -> Array:
         return kmeans(X, self.n_words, self.random_state)
 
-    def _code(self, X: Array, costs: Array | None, image_ids: Array | None) -> csr_array:
-        return one_hot(nearest(X, self.components_, costs, image_ids), len(self.components_))
+    def _code(self, X: Array, costs: WordCosts | None, image_ids: Array | None) -> csr_array:
+        words = nearest(X, self.components_, costs.whole() if costs else None, image_ids)
+        return one_hot(words, len(self.components_))
 
     def _updated_words(self, X: Array, codes: csr_array) -> Array:
         return centroids(X, codes.indices.astype(np.int64), self.components_)[0]
@@ -155,20 +160,38 @@ class ApproximateHmrf(Hmrf):
     """Guides a large vocabulary by attributes, with an approximate nearest word.
 
     It starts from `approximate-kmeans`, and a descriptor chooses among the words that it would meet there.
+    The search goes cell by cell for many images at once, and works out the costs of one cell's words at a time.
     """
+
+    def _sample(self, descriptors: Array) -> Array:
+        return compact_sample(descriptors, self.n_words)
 
     def _first_words(self, X: Array) -> Array:
         self.search_ = ApproximateKMeans(self.n_words, random_state=self.random_state).fit(X)
         return self.search_.components_
 
-    def _code(self, X: Array, costs: Array | None, image_ids: Array | None) -> csr_array:
-        if costs is None:
+    def _code(self, X: Array, costs: WordCosts | None, image_ids: Array | None) -> csr_array:
+        if costs is None or image_ids is None:
             return self.search_.sparse_transform(X)
-        order, starts = grouped(image_ids, len(costs))
+        order, starts = grouped(image_ids, len(costs.A))
         words = np.empty(len(X), np.int64)
-        for own_costs, rows in zip(costs, np.split(order, starts[1:-1]), strict=True):
-            words[rows] = self.search_.predict(X[rows], own_costs)
+        cuts = [*starts[::IMAGES_AT_ONCE], *range(0, len(X), DESCRIPTORS_AT_ONCE), len(X)]
+        for start, end in pairwise(np.unique(cuts)):
+            images, owners = np.unique(image_ids[rows := order[start:end]], return_inverse=True)
+            words[rows] = self._cheapest(X[rows], costs.of_images(images), owners)
         return one_hot(words, len(self.components_))
+
+    def _cheapest(self, X: Array, costs: WordCosts, owners: Array) -> Array:
+        words, least = np.zeros(len(X), np.int64), np.full(len(X), np.inf, np.float32)
+        for rows, cell in self.search_.visits(X):
+            images, own = np.unique(owners[rows], return_inverse=True)
+            visitors, b = X[rows].astype(np.float32, copy=False), costs.block(cell, images)
+            best = nearest(visitors, self.components_[cell], b, own)
+            visitors -= self.components_[cell][best]
+            totals = np.vecdot(visitors, visitors) + b[own, best]
+            better = totals < least[rows]
+            words[rows[better]], least[rows[better]] = cell.start + best[better], totals[better]
+        return words
 
     def _updated_words(self, X: Array, codes: csr_array) -> Array:
         self.search_.move_words(super()._updated_words(X, codes))
@@ -198,8 +221,8 @@ class SparseHmrf(KeepsCoder, AttributeGuided):
         rng = np.random.default_rng(self.random_state)
         return learn_words(X, self.n_words, self.sparsity, rng, passes=1, upper=1)
 
-    def _code(self, X: Array, costs: Array | None, image_ids: Array | None) -> csr_array:
-        weights = self.sparsity if costs is None else self.sparsity + costs
+    def _code(self, X: Array, costs: WordCosts | None, image_ids: Array | None) -> csr_array:
+        weights = self.sparsity if costs is None else self.sparsity + costs.whole()
         return self.coder.code(X, weights, owners=image_ids, upper=1)
 
     def _updated_words(self, X: Array, codes: csr_array) -> Array:
@@ -212,56 +235,39 @@ def word_frequencies(codes: csr_array, image_ids: Array, n_images: int) -> csr_a
     return csr_array(totals / np.maximum(totals.sum(axis=1), 1e-30)[:, None])
 
 
-def attribute_mapping(A: Array, frequencies: csr_array, mapping: str) -> Array:
-    """M (attributes, words), in [0, 1].
+def attribute_mapping(A: Array, frequencies: csr_array, mapping: str, out: Array | None = None) -> Array:
+    """M (attributes, words), in [0, 1], written to `out` if that is given.
 
     As printed, M mostly says how common a word is. The conditional form is an attribute's mean where the
     word occurs, scaled for each attribute. A word that is out of use takes the overall mean.
     """
-    A = A.astype(np.float64)
-    M = (frequencies.T @ A).T
+    M = np.empty((A.shape[1], frequencies.shape[1]), np.float32) if out is None else out
+    by_word, totals = frequencies.T.tocsr(), frequencies.sum(axis=0)[:, None]
+    groups = [slice(first, first + ATTRIBUTES_AT_ONCE) for first in range(0, len(M), ATTRIBUTES_AT_ONCE)]
+
+    def sums(attributes: slice) -> Array:
+        return by_word @ A[:, attributes].astype(np.float64)
+
     if mapping == "paper":
-        return _stretched(M, axis=None)
-    totals = frequencies.sum(axis=0)
-    overall = M.sum(axis=1, keepdims=True) / totals.sum()
-    return _stretched(np.where(totals > 0, M / np.maximum(totals, 1e-300), overall), axis=1)
+        ends = np.array([(own.min(), own.max()) for own in map(sums, groups)])
+    for attributes in groups:
+        own = sums(attributes)
+        if mapping == "paper":
+            M[attributes] = _stretched(own, ends.min(), ends.max()).T
+        else:
+            own = np.where(totals > 0, own / np.maximum(totals, 1e-300), own.sum(axis=0) / totals.sum())
+            M[attributes] = _stretched(own, own.min(axis=0), own.max(axis=0)).T
+    return M
 
 
-def word_costs(A: Array, M: Array) -> Array:
-    """b / alpha, less each image's smallest, so that costs never add to the sparsity of every word."""
-    costs = _sum_exponentials(A, M)
-    costs -= costs.min(axis=1, keepdims=True)
-    return costs
-
-
-def _stretched(M: Array, axis: int | None) -> Array:
+def _stretched(M: Array, low: Array, high: Array) -> Array:
     """Onto [0, 1]. Differences that are only rounding error must not be magnified, and give zeros."""
-    low, high = M.min(axis, keepdims=True), M.max(axis, keepdims=True)
-    return ((M - low) / np.where(high - low > 1e-6 * high, high - low, np.inf)).astype(np.float32, order="C")
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _sum_exponentials(A: Array, M: Array) -> Array:
-    """Without the series' constant term, which would swamp the differences between words in float32."""
-    sums = np.zeros((len(A), M.shape[1]), np.float32)
-    for first in range(0, M.shape[1], TILE):
-        tile = M[:, first : first + TILE].copy()
-        for i in range(len(A)):
-            own = sums[i, first : first + TILE]
-            for k in range(len(M)):
-                attribute, line = A[i, k], tile[k]
-                for m in range(len(line) if attribute else 0):
-                    z, value = attribute * line[m], np.float32(0)
-                    for coefficient in SERIES:
-                        value = value * z + coefficient
-                    own[m] += value * z
-    return sums
+    return (M - low) / np.where(high - low > 1e-6 * high, high - low, np.inf)
 
 
 def _mean_error(X: Array, codes: csr_array, words: Array) -> float:
-    residuals = codes @ words
-    residuals -= X
-    return float(np.vecdot(residuals, residuals).mean())
+    residuals = (codes[rows] @ words - block for rows, block in weakbench.row_blocks(X))
+    return sum(float(np.vecdot(own, own).sum(dtype=np.float64)) for own in residuals) / len(X)
 
 
 def _checked(attributes: Array | None, image_ids: Array | None, n_descriptors: int) -> tuple[Array, Array]:

@@ -9,5 +9,6 @@ def weakbench_indexes() -> dict[str, str]:
         "exact": f"{__name__}.exact:ExactIndex",
         "hamming": f"{__name__}.hamming:HammingEmbedding",
         "inverted-file": f"{__name__}.tf_idf:TfIdfIndex",
+        "ivf-pq": f"{__name__}.ivf_pq:IvfPq",
         "vocab-tree": f"{__name__}.vocabulary_tree:VocabularyTree",
     }

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy.sparse import csr_array
 
 import weakbench
 from weakbench import Array
@@ -12,15 +11,18 @@ from weakbench_plugins.checks import as_rows
 from weakbench_plugins.compiling import njit
 from weakbench_plugins.dictionaries.approximate_kmeans import grouped
 from weakbench_plugins.indexes import weak_geometry
-from weakbench_plugins.indexes.inverted_file import Entries
+from weakbench_plugins.indexes.inverted_file import BATCH_DESCRIPTORS
+from weakbench_plugins.indexes.postings import ENTRY, Block
 from weakbench_plugins.indexes.tf_idf import TfIdfIndex
-from weakbench_plugins.indexes.weak_geometry import ANGLE_BINS, SCALE_BINS
 from weakbench_plugins.parameters import (
     Amount,
     Count,
     Seed,
     Whole,
 )
+
+# One for each descriptor. Those of one image and word repeat its `term`.
+SIGNED = np.dtype([*ENTRY, ("signature", "<u8"), ("angle", "i1"), ("scale", "i1")])
 
 
 class HammingEmbedding(TfIdfIndex):
@@ -79,49 +81,36 @@ class HammingEmbedding(TfIdfIndex):
         order, starts = grouped(self.vocabulary_.predict(sample), self.n_words)
         sizes = np.diff(starts)
         for size in np.unique(sizes[sizes > 0]):
-            words = np.flatnonzero(sizes == size)
-            members = sample[order[(starts[words, None] + np.arange(size)).ravel()]]
-            projected = np.sort(self._project(members).reshape(len(words), size, self.bits), axis=1)
-            medians[words] = (projected[:, (size - 1) // 2] + projected[:, size // 2]) / 2
+            alike = np.flatnonzero(sizes == size)
+            for words in np.array_split(alike, 1 + len(alike) * size // BATCH_DESCRIPTORS):
+                members = sample[order[(starts[words, None] + np.arange(size)).ravel()]]
+                projected = np.sort(self._project(members).reshape(len(words), size, self.bits), axis=1)
+                medians[words] = (projected[:, (size - 1) // 2] + projected[:, size // 2]) / 2
         return medians
 
-    def _encode(self, descriptors: Array, positions: Array) -> Entries:
+    def _encode(self, descriptors: Array, positions: Array, images: Array) -> Block:
         words = self.vocabulary_.predict(descriptors)
         bits = np.zeros((len(words), 64), bool)
         bits[:, : self.bits] = self._project(descriptors) > self.medians_[words]
-        return {
-            "word": words,
-            "signature": np.packbits(bits).view(np.uint64),
-            "pose": weak_geometry.poses(positions),
-        }
+        pairs = words.astype(np.int64) << 32 | images
+        _, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        entries = np.empty(len(words), SIGNED)
+        entries["image"], entries["term"] = images, self._terms(counts)[pair]
+        entries["signature"] = np.packbits(bits).view(np.uint64)
+        entries["angle"], entries["scale"] = weak_geometry.poses(positions).T
+        order = np.argsort(pairs, kind="stable")
+        return words[order], entries.take(order)
 
-    def _store(self, entries: Entries, vectors: csr_array) -> None:
-        order, self.starts_ = grouped(entries["word"], self.n_words)
-        self.images_, self.signatures_, self.poses_ = (
-            entries[name][order] for name in ("image", "signature", "pose")
-        )
-        self.shares_ = self._shares(entries)[order]
-
-    def _shares(self, entries: Entries) -> Array:
-        """Each descriptor's part in its word's term: n of them in one image add up to n, or to sqrt(n)."""
-        if not self.square_root:
-            return np.ones(len(entries["word"]), np.float32)
-        terms = entries["image"].astype(np.int64) * self.n_words + entries["word"]
-        _, term, counts = np.unique(terms, return_inverse=True, return_counts=True)
-        return (counts**-0.5).astype(np.float32)[term]
-
-    def _score(self, entries: Entries, vectors: csr_array, scales: Array, scores: Array) -> None:
-        bounds = np.searchsorted(entries["image"], np.arange(len(scores) + 1))
-        columns = entries["word"], entries["signature"], entries["pose"], self._shares(entries)
-        lists = self.starts_, self.images_, self.signatures_, self.poses_, self.shares_, self.idf_
-        histograms = np.zeros((self.n_images_ if self.wgc else 0, weak_geometry.BINS), np.float32)
-        prior = weak_geometry.prior_weights(self.prior)
-        for query, votes in enumerate(scores):
-            own = [column[bounds[query] : bounds[query + 1]] for column in columns]
-            _vote(*own, *lists, self.threshold, votes, histograms)
-            if self.wgc:
-                weak_geometry.keep_consistent(votes, histograms, prior)
-            votes *= scales[query] * self.scales_
+    def _score(self, words: Array, entries: Array, scale: Array) -> Array:
+        votes, lists, matches = np.zeros(self.n_images_, np.float32), self.lists_, []
+        terms = lists.starts, lists.entries, self.idf_, self.threshold, self.square_root
+        for own in lists.visits(words):
+            room = np.sum(lists.starts[words[own] + 1] - lists.starts[words[own]]) if self.wgc else 0
+            found = np.empty(room, weak_geometry.MATCH)
+            matches.append(found[: _vote(words[own], entries[own], *terms, votes, found)].copy())
+        if self.wgc and matches:
+            votes = weak_geometry.consistent_votes(np.concatenate(matches), self.n_images_, self.prior)
+        return votes * (scale * self.scales_)
 
 
 @njit(cache=True, nogil=True)
@@ -136,27 +125,30 @@ def _ones(bits: np.uint64) -> int:
 @njit(cache=True, nogil=True)
 def _vote(
     words: Array,
-    signatures: Array,
-    poses: Array,
-    shares: Array,
+    query: Array,
     starts: Array,
-    images: Array,
-    stored_signatures: Array,
-    stored_poses: Array,
-    stored_shares: Array,
+    entries: Array,
     idf: Array,
     threshold: int,
+    square_root: bool,
     votes: Array,
-    histograms: Array,
-) -> None:
-    """Add one query's matches to `votes` and, if there are any, to the images' `histograms`."""
+    matches: Array,
+) -> int:
+    """Add a query's matches to `votes` or, if those have room, list them in `matches`. Returns how many are listed.
+
+    With `square_root`, each of an image's n descriptors of a word counts 1 / sqrt(n), which makes sqrt(n) in all.
+    """
+    count = 0
     for i, word in enumerate(words):
-        weight, signature = idf[word] * idf[word] * shares[i], signatures[i]
-        for entry in range(starts[word], starts[word + 1] if weight else 0):
-            if _ones(signature ^ stored_signatures[entry]) <= threshold:
-                image, vote = images[entry], weight * stored_shares[entry]
-                votes[image] += vote
-                if len(histograms):
-                    turn, zoom = stored_poses[entry, 0] - poses[i, 0], stored_poses[entry, 1] - poses[i, 1]
-                    histograms[image, turn % ANGLE_BINS] += vote
-                    histograms[image, ANGLE_BINS + SCALE_BINS - 1 + zoom] += vote
+        own, weight = query[i], idf[word] * idf[word]
+        signature, weight = own["signature"], weight / own["term"] if square_root else weight
+        for entry in entries[starts[word] : starts[word + 1]]:
+            if _ones(signature ^ entry["signature"]) <= threshold:
+                vote = weight / entry["term"] if square_root else weight
+                if not len(matches):
+                    votes[entry["image"]] += vote
+                    continue
+                match, count = matches[count], count + 1
+                match["image"], match["vote"] = entry["image"], vote
+                match["turn"], match["zoom"] = entry["angle"] - own["angle"], entry["scale"] - own["scale"]
+    return count

@@ -1,22 +1,22 @@
 """What the indexes over local descriptors share: a vocabulary, and a list of images for each word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 import weakbench
 from weakbench import Array
-from weakbench_plugins.compiling import njit
-from weakbench_plugins.dictionaries.approximate_kmeans import require_enough
-from weakbench_plugins.indexes.exact import Norm, ranking
+from weakbench_plugins.dictionaries.approximate_kmeans import grouped, require_enough
+from weakbench_plugins.indexes.exact import Norm
+from weakbench_plugins.indexes.postings import ENTRY, Block, Postings
+from weakbench_plugins.indexes.ranking import Ranking
 
 # For each image, its descriptors and their positions.
 Described: TypeAlias = Sequence[tuple[Array, Array]]
-# Arrays with a row for each descriptor: "word", "image" and whatever else an index stores.
-Entries: TypeAlias = dict[str, Array]
 
+QUERIES_AT_ONCE = 64
 BATCH_DESCRIPTORS = 65_536
 SAMPLES_PER_WORD = 40
 LEAST_SAMPLES = 100_000
@@ -32,6 +32,9 @@ class InvertedFile:
 
     Dividing by a short vector's length makes one chance match look like a near copy. So an image whose vector
     is shorter than `floor` times the query's has its score scaled down in proportion.
+
+    The lists lie on disk and hold plain counts. Weights and lengths, which change with the database, are
+    applied as they are read.
     """
 
     n_words: int
@@ -39,7 +42,7 @@ class InvertedFile:
     square_root: bool
     floor: float
     random_state: int | None
-    searches_descriptors = True
+    searches_descriptors = streams_descriptors = True
 
     def fit(self, database: Described, learn_from: Array | None = None) -> Self:
         weakbench.check_annotations(self)
@@ -51,73 +54,100 @@ class InvertedFile:
         require_enough(len(sample), self.n_words)
         self.width_ = sample.shape[1]
         self._learn(sample)
+        del sample
         return self.refill(database)
 
     def refill(self, database: Described) -> Self:
         """Hold these images instead, under the vocabulary that `fit` learned."""
-        self.n_images_ = len(database)
-        entries = self._entries(database)
-        counts = self._counts(entries, self.n_images_)
-        self.idf_ = np.log(self.n_images_ / np.maximum(np.diff(counts.indptr), 1)).astype(np.float32)
-        self.idf_[np.diff(counts.indptr) == 0] = 0
-        vectors, self.scales_ = self._weighted(counts)
-        self._store(entries, vectors)
-        return self
+        return self._file(self._blocks(database, range(len(database))), len(database))
 
-    def search(self, queries: Described) -> tuple[Array, Array]:
-        scores = np.zeros((len(queries), self.n_images_), np.float32)
-        entries = self._entries(queries)
-        vectors, scales = self._weighted(self._counts(entries, len(queries)))
-        self._score(entries, vectors, scales, scores)
-        if self.floor:
-            for row, scale in zip(scores, scales, strict=True):
-                row *= np.minimum(1, scale / (self.floor * self.scales_))
-        return ranking(scores)
+    def keep_and_add(self, kept: Array, added: Described) -> Self:
+        """Hold the images at the positions `kept`, then those `added`. Only the latter are given words."""
+        places = np.full(self.n_images_, -1, np.int32)
+        places[kept] = np.arange(len(kept))
+
+        def staying() -> Iterator[Block]:
+            for words, entries in self.lists_.blocks():
+                entries["image"] = places[entries["image"]]
+                stays = entries["image"] >= 0
+                yield words[stays], entries.compress(stays)
+
+        blocks = chain(staying(), self._blocks(added, range(len(added)), len(kept)))
+        return self._file(blocks, len(kept) + len(added))
+
+    def search(self, queries: Described, top: int | None = None) -> tuple[Array, Array]:
+        ranking = Ranking(len(queries), self.n_images_, top)
+        for query, (words, entries) in enumerate(self._each(queries)):
+            scale = self._scales(self._powers(words, entries)[1].sum(dtype=np.float64))
+            weighs = self.idf_[words] > 0
+            scores = self._score(words[weighs], entries[weighs], scale)
+            if self.floor:
+                scores *= np.minimum(1, scale / (self.floor * self.scales_))
+            ranking.add(scores[None], query)
+        return ranking.result()
 
     def _learn(self, sample: Array) -> None:
         raise NotImplementedError
 
-    def _encode(self, descriptors: Array, positions: Array) -> Entries:
+    def _encode(self, descriptors: Array, positions: Array, images: Array) -> Block:
+        """The entries that some images put on the lists, sorted by word and then by image."""
         raise NotImplementedError
-
-    def _entries(self, images: Described) -> Entries:
-        nothing = np.zeros((0, self.width_), np.float32), np.zeros((0, 4), np.float32), np.zeros(0, np.int32)
-        batches = [
-            self._encode(descriptors, positions) | {"image": owners}
-            for source in ([nothing], _batches(images, range(len(images))))
-            for descriptors, positions, owners in source
-        ]
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-
-    def _counts(self, entries: Entries, n_images: int) -> csr_array:
-        """Words x images."""
-        places = entries["word"], entries["image"]
-        return csr_array((np.ones(len(places[0]), np.float32), places), shape=(self._n_lists, n_images))
 
     @property
     def _n_lists(self) -> int:
         return self.n_words
 
-    def _weighted(self, counts: csr_array) -> tuple[csr_array, Array]:
-        """Each image's normalised vector as a column, and the factor that normalised it."""
-        if self.square_root:
-            np.sqrt(counts.data, out=counts.data)
-        counts.data *= np.repeat(self.idf_, np.diff(counts.indptr))
-        counts.eliminate_zeros()
-        power = 1 if self.norm == "l1" else 2
-        lengths = np.bincount(counts.indices, counts.data**power, counts.shape[1]) ** (1 / power)
-        scales = (1 / np.where(lengths > 0, lengths, 1)).astype(np.float32)
-        counts.data *= scales[counts.indices]
-        return counts, scales
+    def _terms(self, counts: Array) -> Array:
+        return np.sqrt(counts) if self.square_root else counts
 
-    def _store(self, entries: Entries, vectors: csr_array) -> None:
-        self.lists_ = vectors
+    def _counted(self, words: Array, images: Array) -> Block:
+        """An entry for each word of each image."""
+        pairs, counts = np.unique(words.astype(np.int64) << 32 | images, return_counts=True)
+        entries = np.empty(len(pairs), ENTRY)
+        entries["image"], entries["term"] = pairs & 0xFFFFFFFF, self._terms(counts)
+        return (pairs >> 32).astype(np.int32), entries
 
-    def _score(self, entries: Entries, vectors: csr_array, scales: Array, scores: Array) -> None:
-        queries, lists = vectors.tocsc(), self.lists_
-        for row, start, end in zip(scores, queries.indptr, queries.indptr[1:], strict=False):
-            words, weights = queries.indices[start:end], queries.data[start:end]
-            _read_lists(words, weights, lists.indptr, lists.indices, lists.data, self.norm == "l1", row)
+    def _blocks(self, images: Described, rows: Sequence[int], shift: int = 0) -> Iterator[Block]:
+        """The first is empty, so that there is always one."""
+        nothing = np.zeros((0, self.width_), np.float32), np.zeros((0, 4), np.float32), np.zeros(0, np.int32)
+        for descriptors, positions, owners in chain([nothing], _batches(images, rows)):
+            yield self._encode(descriptors, positions, owners + shift)
+
+    def _each(self, queries: Described) -> Iterator[Block]:
+        for first in range(0, len(queries), QUERIES_AT_ONCE):
+            rows = range(first, min(first + QUERIES_AT_ONCE, len(queries)))
+            words, entries = map(np.concatenate, zip(*self._blocks(queries, rows, -first), strict=True))
+            order, starts = grouped(np.ascontiguousarray(entries["image"]), len(rows))
+            yield from ((words[own], entries[own]) for own in np.split(order, starts[1:-1]))
+
+    def _file(self, blocks: Iterable[Block], n_images: int) -> Self:
+        self.lists_, self.n_images_ = Postings.of(blocks, self._n_lists), n_images
+        self.idf_, totals = np.zeros(self._n_lists, np.float32), np.zeros(n_images)
+        for words, entries in self.lists_.blocks():
+            holders = np.bincount(words[_firsts(words, entries)])
+            self.idf_[np.flatnonzero(holders)] = np.log(n_images / holders[holders > 0])
+            totals += np.bincount(*self._powers(words, entries), minlength=n_images)
+        self.scales_ = self._scales(totals)
+        return self
+
+    def _powers(self, words: Array, entries: Array) -> tuple[Array, Array]:
+        """For each word of each image: the image, and what the word adds to its length before any root."""
+        firsts = _firsts(words, entries)
+        weights = entries["term"][firsts] * self.idf_[words[firsts]]
+        return entries["image"][firsts], weights if self.norm == "l1" else weights**2
+
+    def _scales(self, totals: Array) -> Array:
+        lengths = totals if self.norm == "l1" else np.sqrt(totals)
+        return (1 / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+
+    def _score(self, words: Array, entries: Array, scale: Array) -> Array:
+        idf = self.idf_[words]
+        return self.lists_.scores(words, entries["term"] * idf * scale, idf, self.scales_, self.norm == "l1")
+
+
+def _firsts(words: Array, entries: Array) -> Array:
+    """Which entries are their image's first on their list. An index may have one for each descriptor."""
+    return (np.diff(words, prepend=-1) != 0) | (np.diff(entries["image"], prepend=-1) != 0)
 
 
 def _batches(images: Any, rows: Sequence[int]) -> Iterator[tuple[Array, Array, Array]]:
@@ -147,31 +177,27 @@ def _batches(images: Any, rows: Sequence[int]) -> Iterator[tuple[Array, Array, A
 
 def _sample(images: Described, rows: Array, size: int, rng: np.random.Generator) -> Array:
     """At most `size` descriptors, drawn uniformly in one pass: those with the smallest random keys."""
-    kept: list[Array] = []
-    keys, limit = [np.zeros(0)], 1.0
+    candidates, limit = weakbench.ArrayWriter(), 1.0
+    keys, places, held = [np.zeros(0)], [np.zeros(0, np.int64)], 0
     for descriptors, _, _ in _batches(images, rows.tolist()):
         drawn = rng.random(len(descriptors))
-        kept.append(descriptors[drawn < limit])
         keys.append(drawn[drawn < limit])
-        if sum(map(len, kept)) > 1.5 * size:
-            limit = _drop_largest(kept, keys, size)
-    if sum(map(len, kept)) > size:
-        _drop_largest(kept, keys, size)
-    return np.concatenate(kept) if kept else np.zeros((0, 0))
+        places.append(candidates.rows + np.arange(len(keys[-1])))
+        candidates.append(descriptors[drawn < limit])
+        if (held := held + len(keys[-1])) > 1.5 * size:
+            limit, held = _drop_largest(keys, places, size), size
+    if held > size:
+        _drop_largest(keys, places, size)
+    written, wanted = candidates.finish(), np.concatenate(places)
+    sample = np.empty((len(wanted), *written.shape[1:]), written.dtype)
+    for own, block in weakbench.row_blocks(written):
+        part = slice(*wanted.searchsorted([own.start, own.stop]))
+        sample[part] = block[wanted[part] - own.start]
+    return sample
 
 
-def _drop_largest(kept: list[Array], keys: list[Array], size: int) -> float:
+def _drop_largest(keys: list[Array], places: list[Array], size: int) -> float:
     joined = np.concatenate(keys)
     limit = np.partition(joined, size)[size]
-    kept[:], keys[:] = [np.concatenate(kept)[joined < limit]], [joined[joined < limit]]
+    keys[:], places[:] = [joined[joined < limit]], [np.concatenate(places)[joined < limit]]
     return float(limit)
-
-
-@njit(cache=True, nogil=True)
-def _read_lists(
-    words: Array, weights: Array, starts: Array, images: Array, values: Array, overlap: bool, scores: Array
-) -> None:
-    for i, word in enumerate(words):
-        for entry in range(starts[word], starts[word + 1]):
-            value = values[entry]
-            scores[images[entry]] += min(weights[i], value) if overlap else weights[i] * value

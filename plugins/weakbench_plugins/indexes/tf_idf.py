@@ -3,7 +3,8 @@
 from weakbench import Array
 from weakbench_plugins.dictionaries.approximate_kmeans import ApproximateKMeans
 from weakbench_plugins.indexes.exact import Norm
-from weakbench_plugins.indexes.inverted_file import Entries, InvertedFile
+from weakbench_plugins.indexes.inverted_file import InvertedFile
+from weakbench_plugins.indexes.postings import Block
 from weakbench_plugins.parameters import Amount, Count, Seed
 
 
@@ -37,5 +38,5 @@ class TfIdfIndex(InvertedFile):
         vocabulary = ApproximateKMeans(self.n_words, self.n_probes, random_state=self.random_state)
         self.vocabulary_ = vocabulary.fit(sample)
 
-    def _encode(self, descriptors: Array, positions: Array) -> Entries:
-        return {"word": self.vocabulary_.predict(descriptors)}
+    def _encode(self, descriptors: Array, positions: Array, images: Array) -> Block:
+        return self._counted(self.vocabulary_.predict(descriptors), images)

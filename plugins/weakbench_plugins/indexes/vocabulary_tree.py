@@ -3,14 +3,14 @@
 from collections import deque
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from weakbench import Array
 from weakbench_plugins.checks import as_rows
 from weakbench_plugins.compiling import njit
 from weakbench_plugins.dictionaries.approximate_kmeans import grouped
 from weakbench_plugins.indexes.exact import Norm
-from weakbench_plugins.indexes.inverted_file import Entries, InvertedFile
+from weakbench_plugins.indexes.inverted_file import InvertedFile
+from weakbench_plugins.indexes.postings import Block
 from weakbench_plugins.parameters import (
     Amount,
     Count,
@@ -18,6 +18,9 @@ from weakbench_plugins.parameters import (
     Several,
 )
 from weakbench_plugins.solvers.kmeans import kmeans, nearest
+
+# k-means holds two float32 copies of its rows, and a few centres need no more than these.
+MOST_ROWS = 1 << 20
 
 
 class VocabularyTree(InvertedFile):
@@ -58,29 +61,25 @@ class VocabularyTree(InvertedFile):
             if k < 2:
                 children.append(children[-1])
                 continue
-            members = as_rows(sample[rows])
-            centres.append(kmeans(members, k, int(rng.integers(2**31))))
+            members = sample[rows] if len(rows) < len(sample) else sample
+            centres.append(
+                kmeans(as_rows(members[:: -(-len(rows) // MOST_ROWS)]), k, int(rng.integers(2**31)))
+            )
             children.append(children[-1] + k)
             order, starts = grouped(nearest(members, centres[-1]), k)
             waiting.extend((rows[order[starts[i] : starts[i + 1]]], (leaves + i) // k) for i in range(k))
         self.centres_, self.children_ = np.concatenate(centres), np.array(children)
 
-    def _encode(self, descriptors: Array, positions: Array) -> Entries:
-        return {"word": _descend(as_rows(descriptors, self.width_), self.centres_, self.children_)}
+    def _encode(self, descriptors: Array, positions: Array, images: Array) -> Block:
+        path = [(_descend(as_rows(descriptors, self.width_), self.centres_, self.children_), images)]
+        while (below_root := path[-1][0] > 0).any():
+            nodes, owners = (column[below_root] for column in path[-1])
+            path.append((self.children_.searchsorted(nodes, "right") - 1, owners))
+        return self._counted(*map(np.concatenate, zip(*path, strict=True)))
 
     @property
     def _n_lists(self) -> int:
         return len(self.centres_)
-
-    def _counts(self, entries: Entries, n_images: int) -> csr_array:
-        """A parent's count is the sum of its children's."""
-        n = self._n_lists
-        to_parents = csr_array((np.ones(n - 1, np.float32), np.arange(1, n), self.children_ - 1), (n, n))
-        counts = level = super()._counts(entries, n_images)
-        while level.nnz:
-            level = to_parents @ level
-            counts = counts + level
-        return counts
 
 
 def _n_children(leaves: int, branching: int) -> int:

@@ -1,6 +1,6 @@
 """Weak geometric consistency: true matches between two images share one rotation and one zoom.
 
-Each database image has a row of two histograms: its votes by change of angle, then by change of log scale.
+An image has two histograms, end to end: its votes by change of angle, then by change of log scale.
 """
 
 from typing import Literal, TypeAlias
@@ -9,11 +9,14 @@ import numpy as np
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
+from weakbench_plugins.dictionaries.approximate_kmeans import grouped
 
 ANGLE_BINS = 64
 SCALE_BINS = 32
 BINS_PER_OCTAVE = 4
 BINS = ANGLE_BINS + 2 * SCALE_BINS - 1
+# `turn` and `zoom` are the differences of the two keypoints' bins.
+MATCH = np.dtype([("image", "<i4"), ("vote", "<f4"), ("turn", "i1"), ("zoom", "i1")])
 Prior: TypeAlias = Literal["none", "upright", "quarter-turns"]
 EXPECTED_ROTATIONS = {"upright": 1, "quarter-turns": 4}
 
@@ -35,18 +38,28 @@ def prior_weights(prior: Prior) -> Array:
     return (1 + np.concatenate(closeness, dtype=np.float32)) / 2
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def keep_consistent(votes: Array, histograms: Array, prior: Array) -> None:
-    """Replace each image's votes by the lower of its two peaks, and empty its histograms.
+def consistent_votes(matches: Array, n_images: int, prior: Prior) -> Array:
+    """For each image, the lower of the peaks of its two histograms."""
+    return _lower_peaks(
+        matches, *grouped(np.ascontiguousarray(matches["image"]), n_images), prior_weights(prior)
+    )
 
-    A peak is the sum of three neighbouring bins, which forgives rounding at their borders.
-    """
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _lower_peaks(matches: Array, order: Array, starts: Array, prior: Array) -> Array:
+    """A peak is the sum of three neighbouring bins, which forgives rounding at their borders."""
+    votes, row = np.zeros(len(starts) - 1, np.float32), np.zeros(BINS, np.float32)
     for image in range(len(votes)):
-        if votes[image]:
-            row, turn, zoom = histograms[image], np.float32(0), np.float32(0)
+        if starts[image] < starts[image + 1]:
+            for place in order[starts[image] : starts[image + 1]]:
+                match = matches[place]
+                row[match["turn"] % ANGLE_BINS] += match["vote"]
+                row[ANGLE_BINS + SCALE_BINS - 1 + match["zoom"]] += match["vote"]
+            turn, zoom = np.float32(0), np.float32(0)
             for i in range(ANGLE_BINS):
                 turn = max(turn, prior[i] * (row[(i - 1) % ANGLE_BINS] + row[i] + row[(i + 1) % ANGLE_BINS]))
             for i in range(ANGLE_BINS + 1, BINS - 1):
                 zoom = max(zoom, prior[i] * (row[i - 1] + row[i] + row[i + 1]))
             votes[image] = min(turn, zoom)
             row[:] = 0
+    return votes

@@ -30,5 +30,6 @@ def weakbench_defaults() -> dict[str, str]:
         "noisy_method": "robust",
         "named_method": "guided",
         "index": "exact",
+        "large_index": "ivf-pq",
         "plain_search": "vlad-search",
     }

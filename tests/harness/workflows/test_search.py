@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import weakbench
 from pictures import encoded, photograph, write
@@ -15,6 +16,7 @@ from weakbench.base.ownership import OwnFiles, locked
 from weakbench.cache.freezing import thaw
 from weakbench.learning import index_folder
 from weakbench.learning.index_folder import read_index, write_index
+from weakbench.workflows import indexing
 from workbench import wait_for
 
 PLUGIN = """
@@ -57,6 +59,7 @@ class Means:
         return self.refill(database)
 
     def refill(self, database):
+        assert isinstance(database, list)
         self.means_ = np.array([own.mean(axis=0) for own, _ in database])
         return self
 
@@ -189,8 +192,35 @@ def test_a_built_in_vocabulary_outlasts_an_update(tmp_path):
     files[0].unlink()
     [new] = photographs(tmp_path / "photos", [99])
     weakbench.index(tmp_path / "photos", out=out, jobs=1)
-    assert np.array_equal(vocabulary(), before)
+    assert np.array_equal(vocabulary(), before) and "described descriptor" not in read_index(out).parts
     assert new in [match.image for match in weakbench.search(out, new, top=12).matches[str(new)]]
+
+
+def test_a_large_collection_is_searched_approximately_unless_the_user_chose(tmp_path, monkeypatch):
+    pytest.importorskip("faiss")
+    rng, photos, out = np.random.default_rng(0), tmp_path / "photos", tmp_path / "idx"
+    photos.mkdir()
+    for number in range(1050):
+        Image.fromarray(rng.integers(256, size=(4, 4, 3), dtype=np.uint8)).save(photos / f"{number}.png")
+    pixels = {"name": "pixels", "size": 4}
+
+    def indexed(**options):
+        note = weakbench.index(photos, out=out, jobs=1, **options).note
+        index = thaw(read_index(out).parts["index"], {"weakbench_plugins"})
+        return note, getattr(index, "efforts_", None), weakbench.search(out, photos / "7.png", top=3).csv()
+
+    note, efforts, exact = indexed(method=pixels)
+    assert (note, efforts) == ("", None)
+    monkeypatch.setattr(indexing, "MANY", 1000)
+    note, efforts, approximate = indexed()
+    assert "approximate" in note and 10 in efforts and approximate.split()[:2] == exact.split()[:2]
+    with monkeypatch.context() as without:
+        without.setitem(sys.modules, "faiss", None)
+        with pytest.raises(weakbench.InputError, match=r'pip install ".\[faiss\]"'):
+            weakbench.search(out, photos / "7.png")
+        note, efforts, again = indexed()
+        assert 'pip install ".[faiss]"' in note and (efforts, again) == (None, exact)
+    assert indexed(method=pixels | {"index": "exact"}, rebuild=True) == ("", None, exact)
 
 
 def test_a_killed_update_leaves_the_index_whole_and_resumes(home, monkeypatch):
