@@ -93,6 +93,8 @@ def _suite_of(asked: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def _pipeline(session: Session, about: dict[str, Any]) -> Pipeline:
     suite = own_data_suite(Path(about["folder"])) | about["suite"]
+    # No copies are looked for, and by default it would import a network's libraries to prepare for that.
+    suite["datasets"][0]["copy_features"] = Registry({}, only=()).default("features")
     request = replace(request_of(suite), folder=Path(about["working folder"]))
     methods = session.resolve(request).columns[0].methods
     for method in methods:
