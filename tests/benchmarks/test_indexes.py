@@ -155,6 +155,26 @@ def test_hmrf_with_200000_words_from_100_to_1000_images(report, real_data, rough
     report(f"100 images without attributes: {measured(hmrf.search_.predict, X[: len(words)])[0]:.3g} s")
 
 
+def test_histograms_of_200000_words_from_300_to_3000_images(report):
+    """What `hmrf-search` ranks: 2.4 GB of simulated histograms at 3,000."""
+    rng = np.random.default_rng(0)
+
+    def jobs(count):
+        writer = weakbench.ArrayWriter()
+        for _ in range(count):
+            writer.append(
+                np.bincount(rng.integers(WORDS, size=KEYPOINTS), minlength=WORDS)[None].astype("f4")
+            )
+        index, histograms = weakbench.create("index", "exact", norm="l1"), writer.finish()
+        used = {"filling": measured(index.fit, histograms)}
+        index.search(histograms[:1])
+        used["100 queries"] = measured(index.search, histograms[:100], top=10)
+        assert used["100 queries"][2][0][:, 0].tolist() == list(range(100))
+        return used
+
+    report_growth(report, jobs(300), jobs(3000))
+
+
 def cifar(request, real_data):
     """100,000 training vectors, their 110 classes, and 1,000 test vectors."""
     ten, hundred = (cifar_vectors(request, real_data, name) for name in ("cifar10", "cifar100"))
