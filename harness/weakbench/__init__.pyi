@@ -5,6 +5,7 @@ from .base.devices import torch_device as torch_device
 from .base.disk_arrays import ArrayWriter as ArrayWriter
 from .base.disk_arrays import release_pages as release_pages
 from .base.disk_arrays import row_blocks as row_blocks
+from .base.disk_arrays import row_slices as row_slices
 from .base.errors import InputError as InputError
 from .base.errors import MethodFailed as MethodFailed
 from .base.errors import Skip as Skip
@@ -12,7 +13,6 @@ from .base.errors import unknown_name as unknown_name
 from .base.folders import cache_file as cache_file
 from .base.folders import cache_folder as cache_folder
 from .base.folders import data_folder as data_folder
-from .base.matrices import row_blocks as row_blocks
 from .base.side_information import call as call
 from .base.spelling import folded as folded
 from .components.building import Part as Part

@@ -12,7 +12,7 @@ import tomli_w
 
 import weakbench
 from benchmarks.cifar_vectors import cifar_vectors
-from weakbench.base.matrices import by_rows, row_blocks
+from weakbench.base.disk_arrays import by_rows, row_slices
 from weakbench.base.usage import peak_memory
 
 TESTED = 10_000
@@ -62,7 +62,7 @@ class Simulation:
 def test_a_run(tmp_path, report, count, n_classes, width, method, goal):
     data = Simulation(count, n_classes, width)
     X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (len(data.y), width))
-    for rows in row_blocks(X):
+    for rows in row_slices(X):
         X[rows] = data.vectors(rows)
     del X
     np.savez(tmp_path / "y.npz", labels=data.y, split=np.where(data.trains, "train", "test"))

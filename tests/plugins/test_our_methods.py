@@ -29,7 +29,7 @@ def robust(**params):
 def rows_of_the_ridge(request, monkeypatch):
     if request.param == "made again":
         monkeypatch.setattr(ridge, "HELD_BYTES", 0)
-        monkeypatch.setattr("weakbench.base.matrices.BLOCK_BYTES", 200)
+        monkeypatch.setattr("weakbench.base.disk_arrays.BLOCK_BYTES", 200)
 
 
 @pytest.mark.usefixtures("rows_of_the_ridge")

@@ -1,9 +1,11 @@
 """Arrays larger than memory: written in blocks, and read through a map that gives its pages back."""
 
+import math
 import mmap
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -13,6 +15,8 @@ from weakbench.base.errors import writing
 from weakbench.base.folders import cache_folder
 
 BLOCK_BYTES = 16 << 20
+# A method gets a larger matrix as a read-only map.
+IN_MEMORY_BYTES = 320 << 20
 # The system maps pages around one that is read, up to this far away.
 NEIGHBOURHOOD = 2 << 20
 
@@ -29,13 +33,21 @@ def release_pages(part: Array) -> None:
         pages.madvise(mmap.MADV_DONTNEED, start, high + NEIGHBOURHOOD - start)
 
 
+def row_slices(*arrays: Array, width: int = 0) -> Iterator[slice]:
+    """Consecutive rows, some megabytes at a time. The arrays' pages are released after each.
+
+    `width` is how many numbers the caller makes of each row, if those are more than it reads.
+    """
+    count = len(arrays[0])
+    step = max(1, BLOCK_BYTES // max(1, 4 * width, *(array[:1].nbytes for array in arrays)))
+    for start in range(0, count, step):
+        yield slice(start, min(start + step, count))
+        for array in arrays:
+            release_pages(array)
+
+
 def row_blocks(array: Array) -> Iterator[tuple[slice, Array]]:
-    """Consecutive rows, some megabytes at a time. The pages of each block are released before the next."""
-    step = max(1, BLOCK_BYTES // max(1, array[:1].nbytes))
-    for start in range(0, len(array), step):
-        rows = slice(start, min(start + step, len(array)))
-        yield rows, np.asarray(array[rows])
-        release_pages(array[rows])
+    return ((rows, np.asarray(array[rows])) for rows in row_slices(array))
 
 
 class ArrayWriter:
@@ -77,3 +89,23 @@ def joined(blocks: Iterable[Array]) -> Array:
     for block in blocks:
         writer.append(block)
     return writer.finish()
+
+
+def stacked(blocks: Iterable[Array], count: int) -> Array:
+    """A method's matrix of `count` rows, from one block or more. It is in memory up to `IN_MEMORY_BYTES`."""
+    first = next(blocks := iter(blocks))
+    shape, blocks = (count, *first.shape[1:]), chain([first], blocks)
+    if math.prod(shape) * first.itemsize > IN_MEMORY_BYTES:
+        return joined(blocks)
+    if len(first) == count:
+        return first
+    matrix, end = np.empty(shape, first.dtype), 0
+    for block in blocks:
+        matrix[end : (end := end + len(block))] = block
+    return matrix
+
+
+def by_rows(compute: Callable[[slice], Array], *arrays: Array, width: int = 0) -> Array:
+    """The matrix that `compute` gives for each of the arrays' `row_slices`."""
+    count = len(arrays[0])
+    return stacked(map(compute, row_slices(*arrays, width=width) if count else [slice(0)]), count)

@@ -10,7 +10,7 @@ import numpy as np
 
 from weakbench.base.archive import Archive
 from weakbench.base.arrays import Array
-from weakbench.base.disk_arrays import joined, release_pages, row_blocks
+from weakbench.base.disk_arrays import IN_MEMORY_BYTES, joined, row_blocks
 from weakbench.base.errors import InputError
 from weakbench.base.keys import key_of
 from weakbench.base.side_information import call
@@ -22,12 +22,12 @@ from weakbench.data.scanning import FileImages
 from weakbench.engine.context import Context, Stage
 from weakbench.engine.extraction_plan import ExtractionPlan, Job
 from weakbench.engine.origins import Library, Origin
-from weakbench.engine.stored_vectors import IN_MEMORY_BYTES, VectorReader, Vectors, needs_of
+from weakbench.engine.stored_vectors import VectorReader, Vectors, needs_of
 from weakbench.execution.step import Step
-from weakbench.learning.database import Descriptors, centred_copy, database_mean, pairs_for
+from weakbench.learning.database import Descriptors, centred_copy, pairs_for
 from weakbench.learning.given import Given
 from weakbench.learning.index_folder import StoredIndex, read_index, write_index
-from weakbench.learning.inputs import Inputs
+from weakbench.learning.inputs import Inputs, training_mean
 from weakbench.learning.model_file import outside_state
 from weakbench.learning.pipeline import Pipeline
 
@@ -156,7 +156,7 @@ class StoreIndex(Stage):
             database = pairs_for(index, images)
         else:
             database = self._vectors(parts)
-            mean = database_mean(database, change.pipeline.normalize, np.ones(len(database), bool))
+            mean = training_mean(database, change.pipeline.normalize)
             database = centred_copy(database, mean)
         if not is_fitted:
             call(index.fit, database, learn_from=np.ones(len(database), bool))
@@ -177,14 +177,7 @@ class StoreIndex(Stage):
         """All features' vectors side by side. As in a run, only a large matrix is a memory map."""
         roles = [role for role in self.fits if role not in ("attributes", "names")]
         vectors = {role: parts[f"described {role}"].arrays["vectors"] for role in roles}
-
-        def blocks() -> Iterable[Array]:
-            for rows, _ in row_blocks(max(vectors.values(), key=np.size)):
-                yield Inputs.of({role: own[rows] for role, own in vectors.items()}, None).X
-                for own in vectors.values():
-                    release_pages(own[rows])
-
-        X = joined(blocks()) if len(roles) > 1 else vectors[roles[0]]
+        X = Inputs.of(vectors, None).X
         return X if X.nbytes > IN_MEMORY_BYTES else np.asarray(X)
 
 

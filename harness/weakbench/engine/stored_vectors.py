@@ -9,9 +9,9 @@ import xxhash
 
 from weakbench.base.archive import Archive
 from weakbench.base.arrays import Array
+from weakbench.base.disk_arrays import IN_MEMORY_BYTES, row_blocks
 from weakbench.base.errors import Stale, writing
 from weakbench.base.keys import key_of
-from weakbench.base.matrices import IN_MEMORY_BYTES
 from weakbench.engine.context import Context
 from weakbench.learning.database import Descriptors, Pair
 
@@ -72,14 +72,10 @@ class VectorReader:
         before, images = self.seconds, key_of(digests)
 
         def read() -> tuple[Array, float, int, set[str], str]:
-            matrix = self._gather(digests)
-            return (
-                matrix,
-                self.seconds - before,
-                self.peak_memory,
-                self._rests_on,
-                xxhash.xxh3_128_hexdigest(matrix.data),
-            )
+            matrix, digest = self._gather(digests), xxhash.xxh3_128()
+            for _, block in row_blocks(matrix):
+                digest.update(block.data)
+            return matrix, self.seconds - before, self.peak_memory, self._rests_on, digest.hexdigest()
 
         matrix, seconds, peak, rests_on, self._digests[images] = self.context.kept(
             "matrices", (self.identity, images), read, 6

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from weakbench.base.arrays import Array
-from weakbench.base.disk_arrays import ArrayWriter, joined, release_pages, row_blocks
+from weakbench.base.disk_arrays import ArrayWriter, release_pages
 from weakbench.components.description import describe
-from weakbench.learning.inputs import centred, private, training_mean
+from weakbench.learning.inputs import centred, private
 
 Pair = tuple[Array, Array]
 """One image's descriptors and their positions."""
@@ -56,21 +56,6 @@ def pairs_for(index: Any, images: Descriptors) -> Sequence[Pair]:
     return images if describe(type(index)).streams_descriptors else list(images)
 
 
-def database_mean(X: Array, normalize: bool, learn_from: Array) -> Array | None:
-    """The `training_mean` of some rows, by blocks."""
-    if normalize and X.ndim == 2 and learn_from.any():
-        sums = (block[learn_from[rows]].sum(axis=0, dtype=np.float64) for rows, block in row_blocks(X))
-        return np.asarray(sum(sums) / learn_from.sum(), np.float32)
-    extremes = [(block.min(initial=0), block.max(initial=0)) for _, block in row_blocks(X)]
-    return training_mean(np.array(extremes), normalize=False)
-
-
 def centred_copy(X: Array, mean: Array | None) -> Array:
-    """`centred`, and an index's own to overwrite. What lies on disk stays there, read-only."""
-    if not isinstance(X, np.memmap):
-        return centred(private(X) if mean is None else X, mean)
-    if mean is not None:
-        return joined(centred(block, mean) for _, block in row_blocks(X))
-    for _, block in row_blocks(X):
-        centred(block, None)  # which checks its scale
-    return X
+    """`centred`, and an index's own to overwrite unless it lies on disk."""
+    return centred(private(X) if mean is None else X, mean)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from weakbench.base.arrays import Array
+from weakbench.base.disk_arrays import by_rows, row_blocks
 from weakbench.base.errors import InputError
-from weakbench.base.matrices import by_rows
 
 # Beyond these, sums of squares overflow or vanish in float32, and a learner would score chance without a word.
 SMALLEST, LARGEST = 1e-12, 1e12
@@ -70,18 +70,21 @@ def unit_rows(X: Array, mean: Array | None = None) -> Array:
     return moved
 
 
-def training_mean(X: Array, normalize: bool) -> Array | None:
-    """None for images: a network standardises its own input."""
+def training_mean(X: Array, normalize: bool, learn_from: Array | None = None) -> Array | None:
+    """Of the rows marked in `learn_from`, or of all. None for images: a network standardises its own input."""
     if X.ndim > 2:
         return None
-    if normalize:
-        return np.asarray(X.mean(axis=0, dtype=np.float64), dtype=np.float32)
+    count = len(X) if learn_from is None else np.count_nonzero(learn_from)
+    if normalize and count:
+        blocks = (block if learn_from is None else block[learn_from[rows]] for rows, block in row_blocks(X))
+        return np.asarray(sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / count, np.float32)
     _check_scale(X, least=SMALLEST)
     return None
 
 
 def _check_scale(X: Array, least: float) -> None:
-    peak = max(float(X.max(initial=0)), -float(X.min(initial=0)))
+    peaks = (max(float(block.max(initial=0)), -float(block.min(initial=0))) for _, block in row_blocks(X))
+    peak = max(peaks, default=0)
     if peak and not least <= peak <= LARGEST:
         raise InputError(
             f"The features reach {peak:.2g}, and float32 arithmetic needs a largest value from {SMALLEST:g} to "

@@ -16,7 +16,7 @@ from weakbench.data.images import Images
 from weakbench.learning.database import Descriptors, pairs_for
 from weakbench.learning.extraction import descriptors_of, vectors_of
 from weakbench.learning.index_folder import StoredIndex
-from weakbench.learning.inputs import SMALLEST, Inputs, centred
+from weakbench.learning.inputs import SMALLEST, Inputs, centred, unit_rows
 from weakbench.learning.model_file import outside_state
 from weakbench.metrics.relevance import ranked_lists
 
@@ -74,7 +74,7 @@ class Searcher:
         """Always a whole scan: words lie far from all pictures, where an approximate index loses its way."""
         embed = describe(self._thawed("fitted names")).name_vectors
         assert embed
-        units = centred(np.asarray(embed(texts), np.float32), np.zeros(1, "f4"))
+        units = unit_rows(np.asarray(embed(texts), np.float32))
         cosines = np.empty((len(texts), len(self._stored.digests)), np.float32)
         for rows, block in row_blocks(self._stored.parts["described names"].arrays["vectors"]):
             cosines[:, rows] = units @ block.T / np.maximum(np.sqrt(np.vecdot(block, block)), SMALLEST)

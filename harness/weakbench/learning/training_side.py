@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from weakbench.base.arrays import Array
-from weakbench.base.matrices import row_blocks, stacked
+from weakbench.base.disk_arrays import row_slices, stacked
 from weakbench.data.datasets import Bag
 from weakbench.data.sampling import codes
 from weakbench.learning.given import Given
@@ -47,7 +47,7 @@ class Training:
         columns = ((name, getattr(self, name)) for name in PER_IMAGE)
         kept: dict[str, Any] = {
             name: stacked(
-                (np.asarray(column[rows][keep[rows]]) for rows in row_blocks(column)), int(keep.sum())
+                (np.asarray(column[rows][keep[rows]]) for rows in row_slices(column)), int(keep.sum())
             )
             for name, column in columns
             if column is not None

@@ -11,8 +11,9 @@ from weakbench.base.side_information import call
 from weakbench.components.description import notes_of
 from weakbench.data.datasets import Split
 from weakbench.data.sampling import capped, generator, group_sizes, places
-from weakbench.learning.database import centred_copy, database_mean, pairs_for
+from weakbench.learning.database import centred_copy, pairs_for
 from weakbench.learning.given import Given
+from weakbench.learning.inputs import training_mean
 from weakbench.learning.trial import Trial
 from weakbench.metrics.relevance import ranked_lists, relevant_to, tied_runs
 from weakbench.tasks.class_matching import Synonyms, names_in
@@ -63,7 +64,7 @@ class Retrieval(Task):
             database, queries = (pairs_for(index, trial.descriptors(side)) for side in ("train", "test"))
         else:
             database, queries = trial.inputs("train").X, trial.inputs("test").X
-            mean = database_mean(database, trial.pipeline.normalize, learn_from)
+            mean = training_mean(database, trial.pipeline.normalize, learn_from)
             database, queries = centred_copy(database, mean), centred_copy(queries, mean)
         call(index.fit, database, learn_from=learn_from.copy())
         trial.notes += notes_of(index)

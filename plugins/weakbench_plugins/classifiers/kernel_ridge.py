@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from weakbench import Array, check_annotations, row_blocks
+from weakbench import Array, check_annotations, row_slices
 from weakbench_plugins.classifiers.svm_base import BestScoreClassifier
 from weakbench_plugins.parameters import Amount, Count, Positive, Seed
 from weakbench_plugins.solvers.embedding import Embedding, Kernel, embed, similarities
@@ -66,6 +66,6 @@ class KernelRidge(BestScoreClassifier):
 
     def _scores(self, X: Array) -> Array:
         X = self._checked(X)
-        blocks = ((X[rows] - self.centre_) * self.scale_ for rows in row_blocks(X, width=len(self.weights_)))
+        blocks = ((X[rows] - self.centre_) * self.scale_ for rows in row_slices(X, width=len(self.weights_)))
         scores = [similarities(block, self.landmarks_, self.kernel) @ self.weights_ for block in blocks]
         return np.concatenate(scores) + self.intercepts_

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from weakbench import Array, row_blocks
+from weakbench import Array, row_slices
 from weakbench_plugins.compiling import njit
 
 MOST_BAGS_IN_KERNELS = 4000
@@ -84,7 +84,7 @@ def bag_space(means: Sequence[Array]) -> Kernels | Points:
 
 def product_blocks(X: Array, n_bags: int) -> Iterator[slice]:
     """For rows x bags. They are larger than the usual blocks, as a product with a few rows is slow."""
-    return row_blocks(X, width=n_bags // 4)
+    return row_slices(X, width=n_bags // 4)
 
 
 @njit(cache=True, nogil=True)

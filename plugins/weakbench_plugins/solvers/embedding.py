@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from weakbench import Array, row_blocks
+from weakbench import Array, row_blocks, row_slices
 from weakbench_plugins.solvers.ridge import Ridge, one_hot
 
 Kernel = Literal["linear", "rbf"]
@@ -27,7 +27,7 @@ class Embedding(NamedTuple):
 def embed(X: Array, kernel: str, gamma: float, n_landmarks: int, rng: np.random.Generator) -> Embedding:
     """`gamma` is in units of one over the mean squared distance between two images."""
     centre = X.mean(axis=0, dtype=np.float64).astype(np.float32)
-    blocks = (X[rows] - centre for rows in row_blocks(X))
+    blocks = (block - centre for _, block in row_blocks(X))
     variance = sum(np.vecdot(block, block).sum(dtype=np.float64) for block in blocks) / len(X)
     scale = (gamma / (2 * float(variance) or 1.0)) ** 0.5
 
@@ -68,7 +68,7 @@ def _cell_means(sample: Array, count: int) -> Array:
     strangers than they are."""
     lengths = np.sqrt(np.vecdot(sample, sample))
     seeds = sample[:count] / np.maximum(lengths[:count, None], 1e-12)
-    blocks = row_blocks(sample, width=count)
+    blocks = row_slices(sample, width=count)
     cells = np.concatenate([(sample[rows] @ seeds.T).argmax(axis=1) for rows in blocks])
     cells[:count] = np.arange(count)
     members = one_hot(cells).T

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, logit
 
-from weakbench import Array, row_blocks
+from weakbench import Array, row_slices
 from weakbench_plugins.solvers.looks import Looks, off_topic_bags
 from weakbench_plugins.solvers.ridge import Fit
 from weakbench_plugins.solvers.shortlists import LONGEST_LIST, Chances, Pooling, shortlisted
@@ -70,7 +70,7 @@ def infer(fit: Fit, given: Labelling, sharpness: float) -> Beliefs:
     """`fit` is to the one-hot labels."""
     looks = Looks(fit, off_topic_bags(fit, given.labels, given.bags))
     temperature, rate = calibrate(looks.sample_logits, given.labels[looks.sample], given.shares)
-    blocks, scale = row_blocks(fit.ridge.X, width=max(fit.weights.shape)), np.float32(sharpness * temperature)
+    blocks, scale = row_slices(fit.ridge.X, width=max(fit.weights.shape)), np.float32(sharpness * temperature)
     evidence = weigh(looks, blocks, lambda logits, rows: logits * scale, given, given.shares)
     noise = random_noise(rate, given.shares, evidence.chances.classes)
     posterior, log_odds = expectation_maximisation(evidence, given, looks.off_topic, noise)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import log_softmax
 
-from weakbench import Array, InputError, row_blocks
+from weakbench import Array, InputError, row_slices
 
 
 class NameScores:
@@ -38,7 +38,7 @@ class NameScores:
         return scores
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        return ((rows, self[rows]) for rows in row_blocks(self.given))
+        return ((rows, self[rows]) for rows in row_slices(self.given))
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:

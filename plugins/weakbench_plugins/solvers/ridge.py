@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, sparse
 
-from weakbench import Array, row_blocks
+from weakbench import Array, row_blocks, row_slices
 
 Rows: TypeAlias = slice | Array
 EVERY = slice(None)
@@ -83,8 +83,8 @@ class Ridge:
         self.spectrum = spectrum.clip(min=0)
         self.axes = axes if factor is None else linalg.solve_triangular(factor, axes, lower=True, trans="T")
         if self._held is not None:
-            for rows in row_blocks(self._held):
-                self._held[rows] = (self._held[rows] - shift) @ self.axes
+            for _, block in row_blocks(self._held):
+                block[:] = (block - shift) @ self.axes
 
     def _centred(self, rows: Rows) -> Array:
         block = self.lift(self.X[rows])
@@ -92,7 +92,7 @@ class Ridge:
         return block
 
     def _lifted(self) -> Iterator[tuple[slice, Array]]:
-        return ((rows, self._centred(rows)) for rows in row_blocks(self.X, width=len(self.mean)))
+        return ((rows, self._centred(rows)) for rows in row_slices(self.X, width=len(self.mean)))
 
     def Z(self, rows: Rows) -> Array:
         return self._centred(rows) @ self.axes if self._held is None else self._held[rows]
@@ -102,7 +102,7 @@ class Ridge:
         if self._held is None:
             products = (column_products(Y, self._lifted()) @ self.axes).T
         else:
-            products = column_products(Y, ((rows, self.Z(rows)) for rows in row_blocks(self._held))).T
+            products = column_products(Y, row_blocks(self._held)).T
         means = np.bincount(Y.indices, Y.data, Y.shape[1]) / len(self.X)
         if penalty is None:
             total = np.square(Y.data).sum(dtype=np.float64) - len(self.X) * means @ means

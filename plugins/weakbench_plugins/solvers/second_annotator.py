@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import entr
 
-from weakbench import Array, row_blocks
+from weakbench import Array, row_slices
 from weakbench_plugins.solvers.label_noise import (
     RATES,
     Beliefs,
@@ -149,7 +149,7 @@ def revised(
     def both(logits: Array, rows: slice) -> Array:
         return names.added_to(scale * logits, name_scores[rows]) * np.float32(sharpness)
 
-    blocks = row_blocks(looks.fit.ridge.X, name_scores.given, width=max(looks.fit.weights.shape))
+    blocks = row_slices(looks.fit.ridge.X, name_scores.given, width=max(looks.fit.weights.shape))
     evidence = weigh(looks, blocks, both, given, _smoothed_shares(beliefs.posterior))
     chances = evidence.chances
     noise = random_noise(disagreement(chances.values[:, 0], given), given.shares, chances.classes)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import eigh, get_lapack_funcs, solve_triangular
 
-from weakbench import Array, row_blocks
+from weakbench import Array, row_slices
 from weakbench_plugins.solvers.aligned import aligned
 
 STIFF = 3e3  # above this C |x|^2, float32 cannot tell the regulariser from rounding
@@ -67,7 +67,7 @@ class Design:
     def _hold(self, X: Array, mean: Array, dtype: np.dtype) -> None:
         self.width = X.shape[1]
         self.X = aligned(len(X), (self.width // 16 + 1) * 16, dtype=dtype)
-        for rows in row_blocks(X):
+        for rows in row_slices(X):
             np.subtract(X[rows], mean.astype(np.result_type(X, dtype)), out=self.X[rows, : self.width])
         self.X[:, self.width], self.X[:, self.width + 1 :] = self.bias, 0
 
@@ -75,7 +75,7 @@ class Design:
         columns = self.X[:, : self.width]
         sample = columns[:: 1 + len(columns) // (20 * self.width + 1000)]
         self._rotation = eigh(sample.T @ sample, driver="evd", check_finite=False)[1]
-        for rows in row_blocks(columns):
+        for rows in row_slices(columns):
             columns[rows] = columns[rows] @ self._rotation
 
     def from_original(self, weights: Array, biases: Array) -> Array:

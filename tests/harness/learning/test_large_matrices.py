@@ -3,14 +3,14 @@ import pytest
 
 import weakbench
 from blobs import blobs, flipped
-from weakbench.base import matrices
+from weakbench.base import disk_arrays
 from weakbench.learning.inputs import Inputs, centred
 
 
 def make_everything_large(monkeypatch):
-    for module in ("weakbench.base.matrices", "weakbench.engine.stored_vectors"):
+    for module in ("weakbench.base.disk_arrays", "weakbench.engine.stored_vectors"):
         monkeypatch.setattr(f"{module}.IN_MEMORY_BYTES", 100)
-    monkeypatch.setattr(matrices, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(disk_arrays, "BLOCK_BYTES", 2000)
 
 
 def test_joined_vectors_and_name_scores_are_the_same_on_disk(monkeypatch):
@@ -33,7 +33,7 @@ def test_reading_in_blocks_loses_no_change_to_a_mapped_matrix(tmp_path, monkeypa
     X = np.load(tmp_path / "X.npy", mmap_mode=mode)
     X += 1
     X.flags.writeable = False
-    assert sum(X[rows].sum() for rows in weakbench.row_blocks(X)) == X.size
+    assert sum(X[rows].sum() for rows in weakbench.row_slices(X)) == X.size
 
 
 def test_methods_score_the_same_on_vectors_that_stay_on_disk(tmp_path, monkeypatch):
