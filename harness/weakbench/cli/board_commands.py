@@ -63,8 +63,12 @@ def run(
 def publish(
     results: Annotated[list[Path], Argument(help="Results folders, from runs or published.")],
     to: Annotated[Path, Option(metavar="DIR", help="Where to write the site and the tables.")],
+    board: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Write into DIR/NAME, and list it in an index of DIR's boards."),
+    ] = None,
     images: Annotated[
-        bool, Option("--images", help="Add contact sheets. They are copies of the data sets' images.")
+        bool, Option("--images", help="Show errors, selections and searches as copies of the images.")
     ] = False,
     data: shared.Data = None,
     suite: SuiteFile = None,
@@ -73,7 +77,9 @@ def publish(
 ) -> None:
     """Turn results into a static site and Markdown, LaTeX and CSV tables."""
     cells = weakbench.publish(**locals())
-    say(f"Published {cells} cells: {to / 'index.html'}")
+    say(f"Published {cells} cells: {Path(to, board or '', 'index.html')}")
+    if board:
+        say(f"All boards: {to / 'index.html'}")
 
 
 def join(

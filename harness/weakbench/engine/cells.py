@@ -101,6 +101,9 @@ class Crossing:
             suite.table, column.features, (d for code in shared for d in code.modules.values())
         )
         record["metric"], record["lower_is_better"] = headline.recipe.name, headline.lower_is_better
+        record["lowest_first"] = [
+            name for name, one in suite.metrics.items() if one.wanted and one.lower_is_better
+        ]
         metrics = (
             headline.recipe,
             *(one.recipe for one in suite.metrics.values() if one.wanted and one is not headline),

@@ -1,111 +1,62 @@
-"""Contact sheets: what each method's filters kept and dropped, and what searches found."""
+"""Small copies of the images that a board's samples name."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from io import BytesIO
 
-import numpy as np
 from PIL import Image, ImageOps
 
 from weakbench.base.archive import Archive
-from weakbench.base.arrays import Array
 from weakbench.base.errors import InputError
 from weakbench.data.images import Images
-from weakbench.metrics.relevance import relevant_to
-from weakbench.results.identity import name_of
-from weakbench.results.published_archive import Compact
+from weakbench.results.anonymous import anonymous
+from weakbench.results.identity import CellName, name_of
+from weakbench.results.published_archive import Sample
 from weakbench.results.records import Record
 
-SIDE, FRAME, GAP = 64, 3, 2
-ROWS, PER_ROW = 10, 8
-RIGHT, WRONG, PAPER = "#1f9d8a", "#e5484d", "#808080"
-Tile = tuple[Images, int, str | None]
+SIDE = 96
 # A cell's truth, training images and test images, or None if it has no pictures.
 Pictures = Callable[[Record], tuple[Archive, Images, Images] | None]
 
 
-@dataclass(frozen=True)
-class Sheet:
-    suite: str
-    dataset: str
-    method: str
-    caption: str
-    rows: list[str]
-    file: str
-    jpeg: bytes
+@dataclass
+class Sheets:
+    files: dict[str, bytes] = field(default_factory=dict)
+    shown: dict[tuple[CellName, str, int], tuple[str, str]] = field(default_factory=dict)
+    """By cell, side and position: an image's id and its file."""
 
 
-def _jpeg(rows: Sequence[Sequence[Tile]], columns: int) -> bytes:
-    pitch = SIDE + GAP
-    sheet = Image.new("RGB", (columns * pitch, len(rows) * pitch), PAPER)
-    for row, tiles in enumerate(rows):
-        for column, (images, position, frame) in enumerate(tiles):
-            inner = SIDE - 2 * FRAME if frame else SIDE
-            picture = ImageOps.fit(
-                Image.fromarray(images.read(position, SIDE)).convert("RGB"), (inner, inner)
-            )
-            framed = ImageOps.expand(picture, FRAME, frame) if frame else picture
-            sheet.paste(framed, (column * pitch + GAP // 2, row * pitch + GAP // 2))
-    file = BytesIO()
-    sheet.save(file, "JPEG", quality=75, subsampling=0)
+def _jpeg(images: Images, position: int) -> bytes:
+    picture = Image.fromarray(images.read(position, SIDE)).convert("RGB")
+    side = min(SIDE, *picture.size)
+    ImageOps.fit(picture, (side, side)).save(file := BytesIO(), "JPEG", quality=80)
     return file.getvalue()
 
 
-def _selection(
-    record: Record, keep: Array, truth: Archive, train: Images
-) -> Iterator[tuple[str, list[str], bytes]]:
-    """Training images are stored in a random order, so the first of each class are a fair sample."""
-    labels = truth.arrays["noisy_labels"]
-    wrong, shown = truth.arrays.get("true_labels", labels) != labels, np.unique(labels)[:ROWS]
-    wrong &= truth.arrays.get("verified", True)
-    filters = [part["name"] for role, part in record["parameters"].items() if role.startswith("filter")]
-    by = " and ".join(filters) or record["parameters"]["classifier"]["name"]
-    legend = " A red frame marks a wrong label." if "true_labels" in truth.arrays else ""
-    for verb, chosen in (("Kept", keep), ("Dropped", ~keep)):
-        samples = (np.flatnonzero(chosen & (labels == label))[:PER_ROW] for label in shown)
-        rows = [[(train, row, WRONG if wrong[row] else None) for row in sample] for sample in samples]
-        caption = f"{verb} by {by}: a random sample of {chosen.sum():,} images.{legend}"
-        yield caption, [truth.meta["classes"][label] for label in shown], _jpeg(rows, PER_ROW)
-
-
-def _search(top: Array, truth: Archive, database: Images, queries: Images) -> tuple[str, list[str], bytes]:
-    rows: list[list[Tile]] = []
-    for query, found in enumerate(top[:, : PER_ROW - 1]):
-        relevant = relevant_to(truth.arrays, query)
-        results = [(database, row, RIGHT if relevant[row] else WRONG) for row in found[found >= 0]]
-        rows.append([(queries, query, None), *results])
-    caption = "Each query, then its first results. A green frame marks a relevant image, a red one any other."
-    return caption, [f"query {number + 1}" for number in range(len(rows))], _jpeg(rows, PER_ROW)
-
-
-def _sheets_of(
-    pictures: Pictures, record: Record, arrays: dict[str, Array]
-) -> Iterator[tuple[str, list[str], bytes]]:
-    keep, top = arrays.get("keep", arrays.get("keep_relabelled")), arrays.get("first_results")
-    try:
-        drawn = None if keep is None and top is None else pictures(record)
-    except InputError as error:
-        raise InputError(
-            f"--images needs the data set {record['dataset']!r}; give --data or --suite. {error}"
-        ) from None
-    if drawn and top is not None:
-        yield _search(top, *drawn)
-    elif drawn and keep is not None:
-        yield from _selection(record, keep, *drawn[:2])
-
-
-def contact_sheets(compact: Compact, originals: Sequence[Record], pictures: Pictures) -> list[Sheet]:
-    """From each method's first seed. Images that a method collected itself can't be drawn again, and have none."""
-    firsts: dict[tuple[str, str, str], Record] = {}
-    for record in compact.cells:
-        if record["status"] == "ok" and not record["sweep"] and not record["data"]["collected"]:
-            firsts.setdefault(name_of(record)[:3], record)
+def contact_sheets(
+    samples: Mapping[CellName, list[Sample]], originals: Iterable[Record], pictures: Pictures
+) -> Sheets:
+    """Each image is copied once. Those that a method collected itself can't be drawn again, and are left out."""
     # A run's own record still has the paths that merging hid.
     typed = {name_of(record): record for record in originals if record["status"] == "ok"}
-    sheets: list[Sheet] = []
-    for owner, record in firsts.items():
-        for caption, rows, jpeg in _sheets_of(
-            pictures, typed[name_of(record)], compact.arrays[name_of(record)]
-        ):
-            sheets.append(Sheet(*owner, caption, rows, f"sheets/{len(sheets) + 1}.jpg", jpeg))
+    sheets = Sheets()
+    for name, own in samples.items():
+        record = typed[name]
+        places = [image[:2] for sample in own for _, images in sample["rows"] for image in images]
+        try:
+            drawn = pictures(record) if places else None
+        except InputError as error:
+            raise InputError(
+                f"--images needs the data set {record['dataset']!r}; give --data or --suite. {error}"
+            ) from None
+        for side, position in places:
+            if drawn and not (side == "train" and record["data"]["collected"]):
+                images = drawn[1] if side == "train" else drawn[2]
+                if position >= len(images):
+                    raise InputError(
+                        f"The samples of {record['dataset']!r} name an image that it doesn't have."
+                    )
+                if (file := f"sheets/{images.digests[position][:16]}.jpg") not in sheets.files:
+                    sheets.files[file] = _jpeg(images, position)
+                sheets.shown[name, side, position] = anonymous(drawn[0].meta[f"{side}_ids"][position]), file
     return sheets

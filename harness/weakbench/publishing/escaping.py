@@ -1,8 +1,11 @@
-"""Users' text as plain text in Markdown and LaTeX."""
+"""Values as text, and users' text as plain text in Markdown and LaTeX."""
 
+import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from html import escape
+from typing import Any
 
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -36,14 +39,40 @@ _ACCENTS = dict(
 )
 
 
-def _one_line(text: object) -> str:
+def written(value: Any) -> str:
+    """A parameter's value; a component reads like a call."""
+    if not isinstance(value, Mapping):
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    inner = ", ".join(f"{key}={written(item)}" for key, item in value.items() if key != "name")
+    return f"{value.get('name', '')}{inner and f'({inner})'}" if "name" in value else inner
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds >= 120:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds:.{2 if seconds < 1 else 1}f} s"
+
+
+def memory(megabytes: float | None) -> str:
+    if megabytes is None:
+        return ""
+    return f"{megabytes / 1024:.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
+
+
+def signed(text: object) -> str:
+    return str(text).replace("-", "\N{MINUS SIGN}")
+
+
+def one_line(text: object) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(text)).split())
 
 
 def markdown(text: object) -> str:
     """Besides markup, it disarms what GitHub makes a link, an emoji, a formula or a list."""
     special = r"[\\`*_{}\[\]#|~$@]|:(?=\S)|(?<=www)\.|^[-+](?!\d)"
-    plain = re.sub(special, r"\\\g<0>", escape(_one_line(text), quote=False))
+    plain = re.sub(special, r"\\\g<0>", escape(one_line(text), quote=False))
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", plain)
 
 
@@ -63,6 +92,6 @@ def _latex_character(character: str) -> str:
 
 def latex(text: object) -> str:
     """ASCII that pdfLaTeX sets without any package. A character that it has no glyph for shows its code point."""
-    plain = "".join(map(_latex_character, unicodedata.normalize("NFC", _one_line(text))))
+    plain = "".join(map(_latex_character, unicodedata.normalize("NFC", one_line(text))))
     # Braces keep hyphens and apostrophes from joining into dashes and quotes; a lone one needs none.
     return re.sub(r"\{([-'])\}(?!\{\1\})", r"\1", plain)

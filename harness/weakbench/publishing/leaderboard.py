@@ -1,132 +1,38 @@
 """One suite's results, arranged as every output format shows them."""
 
-from dataclasses import dataclass
+import re
 from functools import cached_property
 from statistics import fmean
-from typing import Any
 
-from weakbench.results.published_archive import Compact, Confusion
-from weakbench.results.records import DataRecord, Record, costs, data_notes, data_sizes, grouped, method_notes
+from weakbench.publishing.columns import Column, ScoreTable
+from weakbench.publishing.sweeps import Sweep, sweeps_of
+from weakbench.publishing.terms import verdict_meanings
+from weakbench.results.published_archive import Compact
+from weakbench.results.records import Record, costs, grouped, method_notes
+from weakbench.results.resolved_suites import column_of
 from weakbench.statistics.claims import Tested, tally, tested_claims
-from weakbench.statistics.comparison import Comparison, compare, in_points
-from weakbench.statistics.differences import Difference
+from weakbench.statistics.comparison import compare
 from weakbench.statistics.mean_ranks import MeanRanks, mean_ranks
-from weakbench.statistics.standings import Board, Standing, boards_of
+from weakbench.statistics.standings import boards_of
 from weakbench.suite.suite_file import SuiteTable, checked
 
-METRIC_NAMES = {
-    "error_f1": "F1 of wrong labels",
-    "map": "mAP",
-    "map_plain": "plain mAP",
-    "top1": "top-1 accuracy",
-    "top5_error": "top-5 error",
-    "selection_auroc": "selection AUROC",
-}
 
-
-def metric_name(metric: str) -> str:
-    return METRIC_NAMES.get(metric, metric.replace("_", " "))
-
-
-@dataclass(frozen=True)
-class Score:
-    """One entry of the main table."""
-
-    mean: float | None = None
-    margin: float | None = None
-    rank: int | None = None
-    to_best: Difference | None = None
-    is_close: bool = False
-    """Whether it is shown to be within the suite's margin of the best."""
-    remark: str = ""
-
-
-@dataclass(frozen=True)
-class Column:
-    comparison: Comparison
-    confusions: dict[str, Confusion]
-    margin: float
-
-    @property
-    def board(self) -> Board:
-        return self.comparison.board
-
-    @property
-    def cells(self) -> list[Record]:
-        return self.board.cells
-
-    @property
-    def data(self) -> DataRecord | None:
-        found = [record["data"] for record in self.cells if "data" in record]
-        return min(found, key=lambda data: data["collected"], default=None)
-
-    @property
-    def lower_is_better(self) -> bool:
-        return self.board.lower_is_better
-
-    @property
-    def unit(self) -> str:
-        direction = ", lower is better" if self.lower_is_better else ""
-        return self.board.metric and f"{metric_name(self.board.metric)} %{direction}"
-
-    @cached_property
-    def other_metrics(self) -> list[str]:
-        names = dict.fromkeys(name for record in self.cells for name in record.get("metrics", ()))
-        return [name for name in names if name != self.board.metric]
-
-    @cached_property
-    def per_class(self) -> dict[str, dict[str, float]]:
-        """By class, each ranked method's mean over seeds."""
-        values: dict[str, dict[str, list[float]]] = {}
-        for record in (cell for standing in self.board.standings if standing.rank for cell in standing.cells):
-            for name, value in record["per_class"].items():
-                values.setdefault(name, {}).setdefault(record["method"], []).append(value)
-        return {name: {method: fmean(found) for method, found in row.items()} for name, row in values.items()}
-
-    def score(self, method: str) -> Score:
-        if (standing := self.comparison.standing(method)) is None:
-            return Score(remark="not run")
-        remark = standing.failures
-        if standing.finished and not standing.rank:
-            remark = ", ".join(
-                filter(None, [f"{len(standing.finished)} of {len(self.board.seeds)} seeds", remark])
-            )
-        to_best = self.comparison.to_best.get(method)
-        is_close = to_best is not None and to_best.is_within(self.margin)
-        return Score(standing.mean, standing.margin, standing.rank, to_best, is_close, remark)
-
-
-@dataclass(frozen=True)
-class Sweep:
-    dataset: str
-    parameter: str
-    points: list[tuple[Any, Board]]
-
-    @property
-    def methods(self) -> list[str]:
-        return list(dict.fromkeys(s.method for _, board in self.points for s in board.standings))
-
-    @property
-    def unit(self) -> str:
-        return next((f"{metric_name(board.metric)} %" for _, board in self.points if board.metric), "")
-
-    @property
-    def notes(self) -> list[str]:
-        cells = [cell for _, board in self.points for cell in board.cells]
-        deviations = [
-            cell["data"]["deviation"] for cell in cells if "data" in cell and cell["data"]["deviation"]
-        ]
-        return [*dict.fromkeys(deviations), *filter(None, [data_sizes(cells)]), *data_notes(cells)]
-
-    def standings(self, method: str) -> list[Standing | None]:
-        return [next((s for s in board.standings if s.method == method), None) for _, board in self.points]
+def _slug(name: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9]+", "-", name)
 
 
 class Leaderboard:
+    costs_legend = (
+        "Time is the method's own for one run, without tuning, and Features the time that its features took."
+        " Both are means over all data sets, and Memory is the peak."
+    )
+
     def __init__(self, compact: Compact, name: str) -> None:
         self.name, self.about = name, compact.suites[name]
         self.suite = checked(SuiteTable, self.about["definition"])
         self.title = self.suite.title or name
+        namesakes = [other for other in compact.suites if _slug(other) == _slug(name)]
+        self.slug = _slug(name) + f"-{namesakes.index(name) + 1}" * (len(namesakes) > 1)
         self.cells = [record for record in compact.cells if record["suite"] == name]
         self._ranked = [record for record in self.cells if not record["sweep"]]
         self.columns = []
@@ -135,22 +41,39 @@ class Leaderboard:
             confusions = {
                 owner[2]: compact.confusions[owner] for owner in owners if owner in compact.confusions
             }
-            self.columns.append(Column(compare(board, compact.deviations), confusions, self.suite.margin))
+            comparison = compare(board, compact.deviations)
+            self.columns.append(Column(comparison, self.named(board.dataset), self.suite.margin, confusions))
+
+    def named(self, dataset: str) -> str:
+        return self.suite.titles.get(dataset) or dataset
+
+    @property
+    def datasets(self) -> dict[str, str]:
+        """Their names by their keys, those that are only swept included."""
+        return {key: self.named(key) for key in map(column_of, self.cells)}
 
     @cached_property
     def mean_ranks(self) -> MeanRanks:
         return mean_ranks([column.board for column in self.columns])
 
     @cached_property
+    def table(self) -> ScoreTable:
+        return ScoreTable(self.columns, ranks=self.mean_ranks.ranks)
+
+    @cached_property
+    def tables(self) -> list[ScoreTable]:
+        """The main one, then one for each metric that some column doesn't rank by."""
+        others = dict.fromkeys(metric for column in self.columns for metric in column.metrics[1:])
+        return [self.table] + [
+            ScoreTable([column.by(metric) for column in self.columns if metric in column.metrics], metric)
+            for metric in others
+        ]
+
+    @cached_property
     def methods(self) -> dict[str, list[Record]]:
         """Each method's cells outside sweeps, best method first."""
-
-        def order(method: str) -> tuple[float, float]:
-            ranks = [s.rank for c in self.columns if (s := c.comparison.standing(method)) and s.rank]
-            return -len(ranks), self.mean_ranks.ranks.get(method, sum(ranks))
-
         methods = grouped(self._ranked, "method")
-        return {method: methods[method] for method in sorted(methods, key=order)}
+        return {method: methods[method] for method in self.table.methods}
 
     @cached_property
     def notes(self) -> list[str]:
@@ -160,7 +83,7 @@ class Leaderboard:
         return list(dict.fromkeys([*of_data, *of_methods]))
 
     def marks(self, owner: Column | str) -> list[int]:
-        notes = owner.board.notes if isinstance(owner, Column) else method_notes(self.methods[owner])
+        notes = owner.board.notes if isinstance(owner, Column) else method_notes(self.methods.get(owner, []))
         return sorted(self.notes.index(note) + 1 for note in notes)
 
     def cost(self, method: str, key: str) -> float | None:
@@ -168,26 +91,12 @@ class Leaderboard:
         return (max(values) if key == "peak_memory_mb" else fmean(values)) if values else None
 
     @property
-    def legend(self) -> str:
-        counts = sorted({len(column.board.seeds) for column in self.columns}) or [0]
-        if counts[-1] < 2:
-            return "Scores of a single seed. Bold: the best one. Under any other: its difference to that."
-        seeds = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-        legend = f"Mean ± 95% interval over {seeds} seeds. Bold: the best mean."
-        if any(column.comparison.to_best for column in self.columns):
-            legend += (
-                " Under any other: its paired difference to the best, with that pair's 95% interval over seeds"
-                f" and test images. ≈: shown to be within {in_points(self.suite.margin)} of the best."
-            )
-        return legend
-
-    @property
     def caveats(self) -> list[str]:
         datasets: dict[str, list[str]] = {}
         for column in self.columns:
-            datasets.setdefault(column.comparison.caveat, []).append(column.board.dataset)
+            datasets.setdefault(column.comparison.caveat, []).append(column.name)
         named = len(datasets) > 1
-        own = [f"{', '.join(names)}: {text}" if named else text for text, names in datasets.items() if text]
+        own = [f"{'; '.join(names)}: {text}" if named else text for text, names in datasets.items() if text]
         return own + self.mean_ranks.caveats
 
     @cached_property
@@ -199,25 +108,24 @@ class Leaderboard:
         sources = dict.fromkeys(claim.source for claim in self.claims)
         return {source: [claim for claim in self.claims if claim.source == source] for source in sources}
 
+    def columns_of(self, claims: list[Tested]) -> list[Column]:
+        return [one for one in self.columns if any(one.board.dataset in claim.by_dataset for claim in claims)]
+
+    @property
+    def tally(self) -> str:
+        return tally(self.claims)
+
     @property
     def claims_legend(self) -> str:
+        meanings = (f"{name.title()}: {text}." for name, text in verdict_meanings(self.suite.margin).items())
         return (
-            f"{tally(self.claims)} With each verdict are the lead in points and its 95% interval. Equivalent: shown"
-            f" to be within {in_points(self.suite.margin)}. A verdict is about this setting, not the one in which"
-            " the claim was made."
+            f"With each verdict are the lead in points and its 95% interval. {' '.join(meanings)} Pooled: on the"
+            " mean lead over the data sets. A verdict is about this setting, not the one in which the claim was made."
         )
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
-        found: dict[tuple[str, str], list[tuple[Any, Board]]] = {}
-        for board in boards_of(record for record in self.cells if record["sweep"]):
-            point = board.standings[0].cells[0]["sweep"]
-            assert point
-            found.setdefault((point["dataset"], point["parameter"]), []).append((point["value"], board))
-        for points in found.values():
-            if all(type(value) in (int, float) for value, _ in points):
-                points.sort(key=lambda point: point[0])
-        return [Sweep(*key, points) for key, points in found.items()]
+        return sweeps_of(self.cells, self.suite.titles)
 
     @cached_property
     def failures(self) -> dict[tuple[str, str, str], list[str]]:
@@ -225,5 +133,5 @@ class Leaderboard:
         found: dict[tuple[str, str, str], list[str]] = {}
         for record in (record for record in self.cells if record["status"] != "ok"):
             datasets = found.setdefault((record["method"], record["status"], record["message"][:500]), [])
-            datasets += [] if record["dataset"] in datasets else [record["dataset"]]
+            datasets += [] if (name := self.named(record["dataset"])) in datasets else [name]
         return found

@@ -115,6 +115,10 @@ def _suites(sources: Sequence[Source]) -> dict[str, SuiteRecord]:
                     f"({table.margin} against {margin}). Run one of them again with the other's."
                 )
             first["plugins"] = list(dict.fromkeys(first["plugins"] + suite["plugins"]))
+            if table.question:
+                first["definition"].setdefault("question", table.question)
+            if table.titles:
+                first["definition"]["titles"] = table.titles | first["definition"].get("titles", {})
             if "resolved" in suite:
                 first["resolved"] = united(first, suite)
             for key in LISTS:

@@ -1,203 +1,191 @@
-"""Plots as small SVG files that take their ink from the page, so that they suit light and dark."""
+"""Charts as PDF and PNG files, as wide as a column of a two-column paper."""
 
-import math
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import colorsys
+import textwrap
+from collections.abc import Sequence
+from functools import lru_cache
+from io import BytesIO
+from typing import Any, NamedTuple
 
-from markupsafe import Markup, escape
+from matplotlib import colormaps, style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from PIL import Image
 
-from weakbench.publishing.leaderboard import Column, Sweep
-from weakbench.publishing.provenance import written
-from weakbench.statistics.mean_ranks import MeanRanks
+from weakbench.publishing.charts import Chart, RankChart, Series
+from weakbench.publishing.escaping import one_line
 
-# Middle tones, which stand out from white and from black.
-COLOURS = ("#3b82d6", "#e0742a", "#2a9d6f", "#c4529e", "#8b6fe0", "#b8930f", "#d9534f", "#2aa3b8")
-WIDTH, LEFT, RIGHT, TOP, BELOW = 480, 44, 340, 26, 40
-LINE = 15
-LONGEST_LABEL = 19
-
-
-@dataclass(frozen=True)
-class Series:
-    name: str
-    points: list[tuple[float, float, float]]
-    """x, y, and the margin of y."""
-    colour: str
-
-
-@dataclass(frozen=True)
-class Axis:
-    low: float
-    high: float
-    ticks: list[tuple[float, str]]
-    title: str
-
-    def scale(self, start: float, end: float) -> Callable[[float], float]:
-        return lambda value: round(start + (end - start) * (value - self.low) / (self.high - self.low), 1)
-
-
-def _safe(text: str) -> str:
-    return escape(re.sub(r"[\x00-\x1f]", " ", text))
-
-
-def _text(x: float, y: float, text: str, anchor: str = "start", colour: str = "") -> str:
-    style = (f' text-anchor="{anchor}"' if anchor != "start" else "") + (colour and f' fill="{colour}"')
-    return f'<text x="{x:g}" y="{y + 4:g}"{style}>{_safe(text)}</text>'
+# In points. Margins are fixed, since a layout engine would draw everything once more.
+WIDTH, LEFT, RIGHT, TOP, HEIGHT, LINE = 234, 36, 8, 6, 132, 9
+DPI, PALETTE = 300, 128
+STYLE: dict[Any, Any] = {
+    "font.size": 7,
+    "text.parse_math": False,
+    # Publishers refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "grid.color": "0.9",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.8,
+    "lines.markeredgewidth": 0,
+}
+MARKERS, DASHES = "osD^vPX<>*p", ("-", "--", ":")
+GOLDEN_ANGLE = 0.382
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= LONGEST_LABEL else f"{name[:9]}…{name[-9:]}"
+class Plot(NamedTuple):
+    pdf: bytes
+    png: bytes
+    size: tuple[int, int]
+    """Of the PNG, in pixels."""
 
 
-def _path(steps: str, colour: str = "currentColor", opacity: float = 1, width: float = 1) -> str:
-    style = (f' opacity="{opacity}"' if opacity < 1 else "") + (
-        f' stroke-width="{width}"' if width != 1 else ""
+def look(number: int) -> dict[str, Any]:
+    """No two numbers have one colour, and the markers keep them apart in grey too."""
+    first: Any = colormaps["tab10"]
+    later = colorsys.hsv_to_rgb(number * GOLDEN_ANGLE % 1, 0.9, (0.45, 0.75)[number % 2])
+    return {
+        "color": first(number) if number < first.N else later,
+        "marker": MARKERS[number % len(MARKERS)],
+        "linestyle": DASHES[number // first.N % len(DASHES)],
+    }
+
+
+def _width(text: str) -> float:
+    return max(
+        text_to_path.get_text_width_height_descent(line, FontProperties(), False)[0]
+        for line in text.split("\n")
     )
-    return f'<path d="{steps}" fill="none" stroke="{colour}"{style}/>'
 
 
-def _svg(title: str, width: float, height: float, parts: Sequence[str]) -> Markup:
-    return Markup(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:g} {height:g}" role="img" fill="currentColor" '
-        f'font-family="system-ui,sans-serif" font-size="12"><title>{_safe(title)}</title>{"".join(parts)}</svg>'
-    )
+def fitted(text: str, room: float) -> str:
+    """All of it, on lines of so many points. A character without a glyph shows its code point, as in LaTeX."""
+    font = get_font(findfont(FontProperties()))
+    text = "".join(one if font.get_char_index(ord(one)) else f"[U+{ord(one):04X}]" for one in one_line(text))
+    lines, letters = text, len(text)
+    while letters > 1 and (width := _width(lines)) > room:
+        letters = max(1, min(letters - 1, int(max(map(len, lines.split("\n"))) * room / width)))
+        lines = textwrap.fill(text, letters)
+    return lines
 
 
-def standalone(svg: Markup) -> bytes:
-    """As a file of its own, which has no page to take its colours from."""
-    paper = '<svg style="background:#fff;color:#222" width="560" '
-    return str(svg).replace("<svg ", paper, 1).encode(errors="backslashreplace")
+def _height(text: str) -> int:
+    return LINE * (text.count("\n") + 1)
 
 
-def _even_axis(values: Sequence[float], title: str) -> Axis:
-    low, high = min(values), max(values)
-    rough = max(high - low, 0.5) / 5
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-    first = math.floor(low / step)
-    ticks = [step * number for number in range(first, max(math.ceil(high / step), first + 1) + 1)]
-    return Axis(ticks[0], ticks[-1], [(tick, f"{tick:g}") for tick in ticks], title)
+def _axes(left: float, above: float, height: float, below: float) -> tuple[Figure, Axes]:
+    whole = above + height + below
+    figure = Figure((WIDTH / 72, whole / 72), dpi=DPI)
+    box = left / WIDTH, below / whole, (WIDTH - left - RIGHT) / WIDTH, height / whole
+    return figure, figure.add_axes(box)
 
 
-def _spread(wanted: Sequence[float], low: float, high: float) -> list[float]:
-    """Rising positions near the wanted ones, a line apart."""
-    placed = list(wanted)
-    for number, place in enumerate(placed):
-        placed[number] = max(place, placed[number - 1] + LINE if number else low)
-    for number in reversed(range(len(placed))):
-        placed[number] = min(placed[number], placed[number + 1] - LINE if number + 1 < len(placed) else high)
-    return placed
+def _legend_places(series: Sequence[Series]) -> tuple[list[tuple[float, float, str]], float]:
+    """Each name's distance from the left and from the legend's top, down one column and then the next."""
+    names = [fitted(one.name, WIDTH / 2 - 28) for one in series]
+    columns = 3 if max(map(_width, names)) < WIDTH / 3 - 26 else 2
+    rows, places, height = -(-len(names) // columns), [], 0.0
+    for column in range(columns):
+        down = 0.0
+        for name in names[column * rows : (column + 1) * rows]:
+            places.append((4 + column * (WIDTH - 4) / columns, down, name))
+            down += _height(name) + 1
+        height = max(height, down)
+    return places, height
 
 
-def _chart(title: str, series: Sequence[Series], across: Axis, unit: str) -> Markup:
-    points = [point for one in series for point in one.points]
-    # An interval from few seeds may reach past what a percentage can be.
-    floor, ceiling = min(0, *(y for _, y, _ in points)), max(100, *(y for _, y, _ in points))
-
-    def ends(y: float, margin: float) -> tuple[float, float]:
-        return max(y - margin, floor), min(y + margin, ceiling)
-
-    up = _even_axis([end for _, y, margin in points for end in ends(y, margin)], unit)
-    bottom = TOP + max(220, LINE * len(series))
-    x_of, y_of = across.scale(LEFT + 10, RIGHT - 10), up.scale(bottom, TOP)
-    parts = [_path("".join(f"M{LEFT} {y_of(tick):g}H{RIGHT}" for tick, _ in up.ticks), opacity=0.14)]
-    parts += [_text(LEFT - 6, y_of(tick), label, "end") for tick, label in up.ticks]
-    parts += [_text(x_of(tick), bottom + 13, _short(label), "middle") for tick, label in across.ticks]
-    parts += [_text(4, 8, up.title), _text((LEFT + RIGHT) / 2, bottom + 31, across.title, "middle")]
-    ordered = sorted(series, key=lambda one: -one.points[-1][1])
-    for one, label_y in zip(
-        ordered, _spread([y_of(s.points[-1][1]) for s in ordered], TOP, bottom), strict=True
-    ):
-        places = [f"{x_of(x):g} {y_of(y):g}" for x, y, _ in one.points]
-        bars = [(x_of(x), *map(y_of, ends(y, margin))) for x, y, margin in one.points]
-        if len(bars) > 1:
-            outline = [f"{x:g} {low:g}" for x, low, _ in bars] + [
-                f"{x:g} {high:g}" for x, _, high in bars[::-1]
-            ]
-            parts.append(f'<path d="M{"L".join(outline)}Z" fill="{one.colour}" opacity=".14"/>')
-            parts.append(_path(f"M{'L'.join(places)}", one.colour, width=2))
-        else:
-            parts.append(_path("M{:g} {:g}V{:g}".format(*bars[0]), one.colour, 0.6, 1.5))
-        dots = "".join(f"M{place}h0" for place in places)
-        parts.append(f'<path d="{dots}" stroke="{one.colour}" stroke-width="7" stroke-linecap="round"/>')
-        parts.append(_path(f"M{places[-1]}H{RIGHT - 4}L{RIGHT + 10} {label_y:g}", one.colour, 0.35))
-        parts.append(_text(RIGHT + 13, label_y, _short(one.name)))
-    return _svg(title, WIDTH, bottom + BELOW, parts)
+def _spaced(axes: Axes, ticks: Sequence[tuple[float, str]]) -> list[str]:
+    """The labels, less those that would run into the one before."""
+    labels, taken = [], -float("inf")
+    for place, label in ticks:
+        middle, half = axes.transData.transform((place, 0))[0] * 72 / DPI, _width(label) / 2
+        is_free = middle - half > taken + 2
+        labels.append(label if is_free else "")
+        taken = middle + half if is_free else taken
+    return labels
 
 
-def cost_plot(column: Column) -> Markup | None:
-    series, ranked = [], [standing for standing in column.board.standings if standing.rank]
-    # Features that all methods share would hide what sets them apart.
-    is_shared = len({standing.average("feature_seconds") for standing in ranked}) == 1
-    key, features = ("method_seconds", "without") if is_shared else ("seconds", "with")
-    for standing in ranked:
-        seconds = math.log10(max(standing.average(key) or 0, 0.001))
-        point = seconds, 100 * (standing.mean or 0), 100 * (standing.margin or 0)
-        series.append(Series(standing.method, [point], COLOURS[0] if standing.rank == 1 else "#8a919c"))
-    if len(series) < 2:
-        return None
-    low = math.floor(min(one.points[0][0] for one in series))
-    high = max(math.ceil(max(one.points[0][0] for one in series)), low + 1)
-    ticks: list[tuple[float, str]] = [(power, f"{10**power:g}") for power in range(low, high + 1)]
-    across = Axis(low, high, ticks, f"seconds per run, {features} features")
-    return _chart(f"{column.unit} against time on {column.board.title}", series, across, column.unit)
+def _chart(chart: Chart) -> Figure:
+    room = max(28, (WIDTH - LEFT - RIGHT) / max(len(chart.ticks), 1) - 6)
+    ticks = [(place, fitted(label, room)) for place, label in chart.ticks]
+    across = fitted(chart.across + " (log scale)" * (chart.scale == "log"), WIDTH - LEFT - RIGHT)
+    up, (legend, legend_height) = fitted(chart.up, HEIGHT), _legend_places(chart.series)
+    below = max((_height(label) for _, label in ticks), default=LINE) + _height(across) + 16
+    figure, axes = _axes(LEFT + _height(up) - LINE, TOP, HEIGHT, below + legend_height)
+    for one, (left, down, name) in zip(chart.series, legend, strict=True):
+        x, y, margins = zip(*one.spots, strict=True)
+        own = look(one.style) | ({} if len(x) > 1 else {"linestyle": ""})
+        # An interval from few seeds may reach past what a percentage can be.
+        lows = [max(value - margin, min(value, 0)) for value, margin in zip(y, margins, strict=True)]
+        highs = [min(value + margin, max(value, 100)) for value, margin in zip(y, margins, strict=True)]
+        axes.vlines(x, lows, highs, color=own["color"], linewidth=0.7, alpha=0.5)
+        axes.plot(x, y, markevery=-(-len(x) // 8) if chart.scale == "epochs" else 1, **own)
+        inches, top = figure.dpi_scale_trans, legend_height - down
+        key = [(left + step) / 72 for step in (0, 8, 16)], [(top - 3) / 72] * 3
+        figure.add_artist(Line2D(*key, markevery=[1], transform=inches, **own))
+        figure.text((left + 20) / 72, top / 72, name, va="top", transform=inches)
+    axes.set(xlabel=across, ylabel=up, axisbelow=True)
+    axes.grid(axis="y")
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    if chart.scale == "log":
+        axes.set_xscale("log")
+        low, high = axes.get_xlim()
+        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+        axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_locator=NullLocator())
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+    elif chart.scale == "epochs":
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if ticks:
+        axes.margins(x=max(0.05, max(_width(label) for _, label in ticks) / WIDTH))
+        axes.set_xticks([place for place, _ in ticks])
+        # Asking for the limits settles the scale, which the spacing needs.
+        axes.get_xlim()
+        axes.set_xticklabels(_spaced(axes, ticks))
+    return figure
 
 
-def _sweep_places(values: list[object]) -> tuple[list[float], str]:
-    """Numbers stand in proportion, or on a log scale where that spaces them better; anything else, evenly."""
-    numbers = [float(value) for value in values if isinstance(value, int | float) and math.isfinite(value)]
-    if len(set(numbers)) < max(len(values), 2):
-        return list(map(float, range(len(values)))), ""
-    if min(numbers) > 0 and max(numbers) >= 8 * min(numbers):
-        return list(map(math.log, numbers)), " (log scale)"
-    return numbers, ""
+def _rank_chart(chart: RankChart) -> Figure:
+    """Demšar's diagram, with the names down the side. Its vertical unit is a point."""
+    names = [fitted(name, WIDTH / 2 - 20) for name, _ in chart.ranks]
+    floor = sum(_height(name) + 2 for name in names) + 4
+    height = floor + 4 * len(chart.cliques) + 2
+    figure, axes = _axes(max(map(_width, names)) + 10, TOP, height, 38)
+    ranks, rows, down = [rank for _, rank in chart.ranks], [], 0
+    for name in names:
+        rows.append(down + _height(name) / 2)
+        down += _height(name) + 2
+    axes.hlines(rows, 0, ranks, color="0.88", linewidth=0.5)
+    axes.vlines(ranks, rows, height, color="0.7", linewidth=0.5)
+    axes.plot(ranks, rows, "o", color="0.1")
+    for number, clique in enumerate(chart.cliques):
+        axes.plot(clique, [floor + 4 * number] * 2, color=look(0)["color"], linewidth=2)
+    axes.set_yticks(rows, names)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    label = f"mean rank, 1 is best\ncritical difference {chart.critical_difference:.2f}"
+    axes.set(xlim=(1 - 0.04 * len(ranks), 1.03 * len(ranks)), ylim=(height, 0), xlabel=label)
+    return figure
 
 
-def sweep_plot(sweep: Sweep, methods: Sequence[str]) -> Markup | None:
-    """A method has the colour of its place in `methods`."""
-    values = [value for value, _ in sweep.points]
-    places, scale = _sweep_places(values)
-    series = []
-    for method in sweep.methods:
-        points = [
-            (place, 100 * standing.mean, 100 * (standing.margin or 0))
-            for place, standing in zip(places, sweep.standings(method), strict=True)
-            if standing and standing.rank and standing.mean is not None
-        ]
-        series += [Series(method, points, COLOURS[methods.index(method) % len(COLOURS)])] if points else []
-    if not series:
-        return None
-    low, high = min(places), max(places) if len(places) > 1 else places[0] + 1
-    ticks: list[tuple[float, str]] = []
-    for place, value in sorted(zip(places, map(written, values), strict=True)):
-        ticks += [(place, value)] if not ticks or place - ticks[-1][0] > (high - low) / 11 else []
-    across = Axis(low, high, ticks, sweep.parameter + scale)
-    return _chart(f"{sweep.unit} against {sweep.parameter} on {sweep.dataset}", series, across, sweep.unit)
-
-
-def critical_difference_plot(ranks: MeanRanks) -> Markup | None:
-    """Demšar's diagram: a bar joins methods whose mean ranks are closer than the critical difference."""
-    if not (count := len(ranks.ranks)):
-        return None
-    width, side, axis = 640, 170, 56
-    x_of = Axis(1, count, [], "").scale(side, width - side)
-    numbers = range(1, count + 1, math.ceil(count / 15))
-    parts = [_path(f"M{side} {axis}H{width - side}" + "".join(f"M{x_of(n):g} {axis}v-5" for n in numbers))]
-    parts += [_text(x_of(number), axis - 14, str(number), "middle") for number in numbers]
-    reach = min(x_of(1 + ranks.critical_difference), width - 2)
-    parts.append(_path(f"M{side} 20v8m0-4H{reach:g}m0-4v8"))
-    parts.append(_text(side, 9, f"critical difference {ranks.critical_difference:.2f}"))
-    first_row, half = axis + 22 + 7 * len(ranks.cliques), (count + 1) // 2
-    for place, (method, rank) in enumerate(ranks.ranks.items()):
-        left = place < half
-        y = first_row + 19 * (place if left else count - 1 - place)
-        end = side - 8 if left else width - side + 8
-        parts.append(_path(f"M{x_of(rank):g} {axis}V{y}H{end}", opacity=0.45))
-        label = f"{_short(method)} · {rank:.1f}" if left else f"{rank:.1f} · {_short(method)}"
-        parts.append(_text(end + (-5 if left else 5), y, label, "end" if left else "start"))
-    for number, (start, stop) in enumerate(ranks.cliques):
-        parts.append(
-            _path(f"M{x_of(start) - 3:g} {axis + 11 + 7 * number}H{x_of(stop) + 3:g}", COLOURS[0], width=4)
-        )
-    return _svg("Mean ranks and their critical difference", width, first_row + 19 * half, parts)
+@lru_cache(maxsize=64)
+def drawn(chart: Chart | RankChart) -> Plot:
+    """Equal charts give equal bytes, whatever the day and the user's matplotlibrc."""
+    with style.context(["default", STYLE]):
+        figure = _chart(chart) if isinstance(chart, Chart) else _rank_chart(chart)
+        pixels, _ = (canvas := FigureCanvasAgg(figure)).print_to_buffer()
+        picture = Image.frombytes("RGBA", canvas.get_width_height(), pixels).convert("RGB")
+        figure.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None})
+    # A palette makes it a third of the size.
+    small = picture.quantize(PALETTE, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small.save(png := BytesIO(), "PNG", dpi=(DPI, DPI))
+    return Plot(pdf.getvalue(), png.getvalue(), picture.size)

@@ -1,21 +1,13 @@
 """What each method was, where it ran, and how to run it again."""
 
-import json
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from weakbench.publishing.escaping import written
 from weakbench.publishing.leaderboard import Leaderboard
 from weakbench.publishing.suite_files import suite_file_of
 from weakbench.results.records import Record, grouped
-
-
-def written(value: Any) -> str:
-    """A parameter's value; a component reads like a call."""
-    if not isinstance(value, Mapping):
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    inner = ", ".join(f"{key}={written(item)}" for key, item in value.items() if key != "name")
-    return f"{value.get('name', '')}{inner and f'({inner})'}" if "name" in value else inner
 
 
 def command(leaderboard: Leaderboard, method: str | None = None) -> str:
@@ -44,16 +36,14 @@ def command(leaderboard: Leaderboard, method: str | None = None) -> str:
     return shlex.join(["weakbench", "run", about["source"], *words])
 
 
-def pipelines(cells: list[Record]) -> Iterator[tuple[str, dict[str, Any], list[str]]]:
-    """For each data set: the first seed's parameters where they differ from those on the first, and what
-    tuning chose."""
+def pipelines(cells: list[Record]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For each data set: the first seed's parameters, where they differ from those on the first."""
     first: dict[str, Any] = {}
     for dataset, records in grouped((cell for cell in cells if cell["parameters"]), "dataset").items():
         parameters = records[0]["parameters"]
-        chosen = [f"seed {r['seed']}: {written(r['chosen'])}" for r in records if r.get("chosen")]
         changed = {role: part for role, part in parameters.items() if first.get(role) != part}
-        if changed or chosen:
-            yield dataset, changed, chosen
+        if changed:
+            yield dataset, changed
         first = first or parameters
 
 

@@ -129,6 +129,7 @@ def _move(source: Source, suite: str, moves: dict[str, str | None]) -> None:
     ]
     if isinstance(source, PublishedFolder):
         source.arrays = {moved(name): arrays for name, arrays in source.arrays.items()}
+        source.samples = {moved(name): samples for name, samples in source.samples.items()}
         source.confusions = {moved(name): matrix for name, matrix in source.confusions.items()}
 
 

@@ -1,9 +1,11 @@
 """The archive in a published folder: every record, and the small arrays that back its scores."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from weakbench.base.archive import Archive, Unreadable, read_archive
 from weakbench.base.arrays import Array
@@ -25,6 +27,20 @@ class Confusion:
     """True classes x predicted classes, in whole percent of each true class."""
 
 
+Side = Literal["train", "test"]
+Mark = Literal["", "query", "right", "wrong"]
+Shown = tuple[Side, NonNegativeInt, str, Mark]
+"""An image: its side, its position there, its id if that is public, and what it is to the reader."""
+
+
+class Sample(TypedDict):
+    """Some of the images that a cell got wrong, kept, dropped or found."""
+
+    title: str
+    caption: str
+    rows: list[tuple[str, list[Shown]]]
+
+
 @dataclass
 class Compact:
     cells: list[Record]
@@ -32,6 +48,7 @@ class Compact:
     arrays: dict[CellName, dict[str, Array]] = field(default_factory=dict)
     confusions: dict[tuple[str, str, str], Confusion] = field(default_factory=dict)
     """By suite, data set and method."""
+    samples: dict[CellName, list[Sample]] = field(default_factory=dict)
 
     def deviations(self, record: Record) -> Array | None:
         return self.arrays[name_of(record)].get("deviations")
@@ -54,7 +71,8 @@ def to_archive(compact: Compact) -> Archive:
         arrays[f"confusion-{number}"] = confusion.percents
         confusions.append({"of": owner, "seeds": confusion.seeds, "classes": confusion.classes})
     index = {"format": FORMAT, "weakbench": VERSION, "suites": compact.suites}
-    return Archive(index | {"cells": compact.cells, "stacks": owners, "confusions": confusions}, arrays)
+    about = {"stacks": owners, "confusions": confusions, "samples": list(compact.samples.items())}
+    return Archive(index | {"cells": compact.cells} | about, arrays)
 
 
 class PublishedFolder:
@@ -75,7 +93,9 @@ class PublishedFolder:
                 )
                 for number, entry in enumerate(archive.meta["confusions"])
             }
-        except (Unreadable, LookupError, TypeError, AttributeError) as error:
+            samples = TypeAdapter(list[tuple[CellName, list[Sample]]])
+            self.samples = dict(samples.validate_python(archive.meta.get("samples", [])))
+        except (Unreadable, LookupError, TypeError, AttributeError, ValidationError) as error:
             raise InputError(
                 f"{results.folder / ARCHIVE} is damaged, or was not written by weakbench: {error}."
             ) from None

@@ -75,6 +75,7 @@ class Record(Scores):
     data: NotRequired[DataRecord]
     metric: NotRequired[str]
     lower_is_better: NotRequired[bool]
+    lowest_first: NotRequired[list[str]]
     truth: NotRequired[StoredFile]
     code: NotRequired[str]
     reads: NotRequired[dict[str, str]]

@@ -162,6 +162,8 @@ class SuiteTable(Table):
     task: str = "categorization"
     title: str = ""
     description: str = ""
+    question: str = ""
+    titles: dict[str, str] = {}
     seeds: Annotated[
         list[Annotated[int, Field(ge=0, lt=1 << 31)]],
         Field(min_length=1, max_length=MAX_SEEDS),
@@ -252,6 +254,9 @@ def with_base(table: Mapping[str, Any], builtin: Callable[[str], Path]) -> dict[
         if "extends" not in whole:
             return whole
         base = read_table(builtin(str(whole.pop("extends"))))
+        if "datasets" in whole:
+            # Under the same label there may now be other noise.
+            base.pop("titles", None)
         whole = base | whole
     raise InputError("`extends` goes round in a circle.")
 

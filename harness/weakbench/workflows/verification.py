@@ -19,11 +19,20 @@ from weakbench.data.outcome import Outcome
 from weakbench.engine.progress import Progress
 from weakbench.engine.rebuilding import Rebuilder
 from weakbench.metrics.per_class import per_class_scores
+from weakbench.publishing.board_index import ANSWERS
 from weakbench.publishing.compacting import OWN
 from weakbench.publishing.leaderboard import Leaderboard
 from weakbench.publishing.merging import Source, merge, open_source
 from weakbench.publishing.rescoring import MISFIT, contradictions, published_outcome, same_scores
-from weakbench.publishing.spreadsheet import COMPARED_COLUMNS, claims_csv, scores_csv, table_csv
+from weakbench.publishing.spreadsheet import (
+    CLAIMS,
+    COMPARED_COLUMNS,
+    SWEEPS,
+    claim_sheet,
+    score_sheet,
+    scores_csv,
+    sweep_sheet,
+)
 from weakbench.results.csv_rows import published_table, run_tables
 from weakbench.results.identity import name_of, title_of
 from weakbench.results.published_archive import PublishedFolder
@@ -31,10 +40,11 @@ from weakbench.results.records import Record
 from weakbench.results.stored_outcomes import FullFolder
 from weakbench.workflows.board_terms import results_folder_for
 from weakbench.workflows.options import Count, Device, File, Files, Folder, Jobs, Names, setup_of, workflow
-from weakbench.workflows.publication import CLAIMS, MANIFEST, folders_in
+from weakbench.workflows.publication import MANIFEST, folders_in
 from weakbench.workflows.reproduction import Rerun, run_again
 
 ROW_NAME = ("suite", "dataset", "method", "seed", "metric", "class", "better", "worse", "source")
+SWEEP_ROW_NAME = (*ROW_NAME, "parameter", "value")
 
 
 @dataclass
@@ -77,7 +87,8 @@ def _table_mismatches(file: Path, content: bytes) -> Iterable[str]:
         return
 
     def named(row: dict[str, str]) -> tuple[str, ...]:
-        return tuple(f"{name} {row[name]}" for name in ROW_NAME if name in columns)
+        names = SWEEP_ROW_NAME if file.name == SWEEPS else ROW_NAME
+        return tuple(f"{name} {row[name]}" for name in names if name in columns)
 
     expected = {named(row): row for row in _parsed(content)}
     for row in found:
@@ -101,7 +112,12 @@ def _file_mismatches(source: Source) -> Iterable[str]:
         try:
             compact = merge([source])
             boards = [Leaderboard(compact, name) for name in compact.suites]
-            tables |= {"table.csv": table_csv(boards, COMPARED_COLUMNS), CLAIMS: claims_csv(boards)}
+            sweeps = {SWEEPS: sweep_sheet(boards).csv()} if SWEEPS in own.names else {}
+            compared = (*COMPARED_COLUMNS, *["std", "mean_rank"] * (ANSWERS in own.names))
+            tables |= {
+                "table.csv": score_sheet(boards).csv(compared),
+                CLAIMS: claim_sheet(boards).csv(),
+            } | sweeps
         except (InputError, *MISFIT) as error:
             yield f"{CLAIMS} can't be recomputed: {error}"
     for name, content in tables.items():
