@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import weakbench
 from weakbench.cli import main
 from weakbench.results.results_folder import Results
 from weakbench.results.writer import folder_files
@@ -53,6 +54,8 @@ weakbench_metrics = weakbench.hookimpl(lambda: {"peak": peak})
 """
 SUITE = """
 title = {awkward}
+question = "Which is best at 5% of $x$?"
+titles = {{ own = "Own & <b>squares</b>" }}
 features = "colours"
 methods = [
     "backwards", "means", "broken",
@@ -70,6 +73,7 @@ name = "folder"
 label = "own"
 path = {images}
 train_per_class = 8
+labels_are_true = true
 noise = {{ name = "symmetric", rate = 0.1 }}
 
 [[datasets]]
@@ -136,3 +140,32 @@ def rewrite(source, target, keep=lambda record: True, change=lambda record: None
 def rows(file):
     with Path(file).open(encoding="utf-8", newline="") as text:
         return list(csv.DictReader(text))
+
+
+def redefine(folder, **keys):
+    index = json.loads(Path(folder, "results.json").read_text())
+    index["suites"]["suite"]["definition"] |= keys
+    Path(folder, "results.json").write_text(json.dumps(index))
+
+
+@cache
+def published_site(base):
+    """Two boards and their index, to be read only. `squares` has a curve and a metric that runs downwards."""
+
+    def enrich(record):
+        if record["status"] == "ok":
+            record["lowest_first"] = ["peak", "top5_error"]
+        if record["status"] == "ok" and record["method"] == "means":
+            record["chosen"] = {"classifier.power": record["seed"] + 5}
+            record["curve"] = {"loss": [2.0, 1.0], "accuracy": [0.5, 0.7], "wrong_labels_fitted": [0.1, 0.3]}
+
+    project, site = finished_project(base).folder, base / "site"
+    rewrite(project / "out", base / "enriched", change=enrich)
+    weakbench.publish(base / "enriched", to=site, board="squares")
+    weakbench.publish(project / "found", to=site, board="a search #1", images=True, data=project)
+    return site
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    return published_site(tmp_path_factory.getbasetemp())

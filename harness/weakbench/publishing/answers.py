@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from weakbench.publishing.columns import Column
 from weakbench.publishing.leaderboard import Leaderboard
 from weakbench.publishing.terms import metric_name
+from weakbench.statistics.claims import Tested
 from weakbench.statistics.differences import Verdict
 from weakbench.statistics.standings import percent
 
@@ -19,8 +20,8 @@ class Answer(TypedDict):
     title: str
     question: str
     sentences: list[str]
-    verdicts: dict[str, dict[str, int]]
-    """By source, how many of its claims have each verdict, pooled over their data sets."""
+    verdicts: dict[str, dict[str, dict[str, list[str]]]]
+    """By source, by the method that is claimed to be better, and by verdict: the methods that it should beat."""
     basis: str
 
 
@@ -38,14 +39,24 @@ def _firsts(column: Column) -> list[str]:
     return [standing.method for standing in column.board.standings if standing.rank == 1]
 
 
-def _wins(columns: Sequence[Column], where: str, noun: str) -> str:
-    (leader, most), *others = Counter(
-        method for column in columns for method in _firsts(column)
-    ).most_common()
-    share = "both" if most == len(columns) == 2 else "all" if most == len(columns) else f"{most} of"
-    whole = f"both {noun}" if share == "both" else f"{share} {len(columns)} {noun}"
-    rest = [f"{method} {where} {count}" for method, count in others]
-    return f"{leader} has the best mean {where} {whole}" + (f"; {_listed(rest)}." if rest else ".")
+def _wins(columns: Sequence[Column], noun: str, most_named: int = 0) -> str:
+    """Who is first how often, and where if that is soon said."""
+    wins = Counter(method for column in columns for method in _firsts(column))
+
+    def where(method: str) -> str:
+        names = [column.name for column in columns if method in _firsts(column)]
+        return f" ({'; '.join(names)})" * (len(names) <= most_named and len(names) < len(columns))
+
+    (leader, most), *others = wins.most_common()
+    share = f"{most} of {len(columns)}" if most < len(columns) else "both" if most == 2 else f"all {most}"
+    rest = [f"{method} on {count}{where(method)}" for method, count in others]
+    shared = " Equal means count for each." * (wins.total() > len(columns))
+    first = f"{leader} has the best mean on {share} {noun}{where(leader)}"
+    return first + (f", {'and ' * (len(rest) == 1)}{_listed(rest)}." if rest else ".") + shared
+
+
+def _verdict(claim: Tested) -> Verdict:
+    return (claim.pooled or claim.findings[0]).verdict
 
 
 def _on_one(column: Column) -> Iterable[str]:
@@ -66,14 +77,14 @@ def _on_one(column: Column) -> Iterable[str]:
 
 
 def _on_several(columns: Sequence[Column]) -> Iterable[str]:
-    yield _wins(columns, "on", "data sets")
+    yield _wins(columns, "data sets", most_named=2)
     tested = [column for column in columns if column.comparison.tied]
     if (clear := sum(len(column.comparison.tied) == 1 for column in tested)) == len(columns):
         yield "Each lead is more than chance."
     elif clear:
         yield f"The lead is more than chance on {clear} of them, and may be chance on the rest."
     elif tested:
-        yield "On each, the lead may be chance."
+        yield "Allowing for the number of methods, each lead may be chance."
 
 
 def _sentences(board: Leaderboard) -> Iterable[str]:
@@ -84,16 +95,19 @@ def _sentences(board: Leaderboard) -> Iterable[str]:
         yield from _on_one(ranked[0]) if len(ranked) == 1 else _on_several(ranked)
         if all(len(column.board.seeds) < 2 for column in ranked):
             yield "With one seed, any order may be chance."
+    if counts := Counter(map(_verdict, board.claims)):
+        each = ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
+        yield f"Of {_counted(len(board.claims), 'claim')}: {each}."
     points = [column for sweep in board.sweeps for column in sweep.table.columns]
     if len(points := [one for one in points if _firsts(one) and len(one.board.standings) > 1]) > 1:
-        yield "In the sweeps, " + _wins(points, "at", "points")
+        yield "In the sweeps, " + _wins(points, "points")
 
 
 def answer_of(board: Leaderboard) -> Answer:
-    verdicts = {}
-    for source, claims in board.claims_by_source.items():
-        counts = Counter(claim.findings[-1].verdict for claim in claims)
-        verdicts[source] = {verdict: counts[verdict] for verdict in get_args(Verdict) if counts[verdict]}
+    verdicts: dict[str, dict[str, dict[str, list[str]]]] = {}
+    for claim in board.claims:
+        of_method = verdicts.setdefault(claim.source, {}).setdefault(claim.better, {})
+        of_method.setdefault(_verdict(claim), []).append(claim.worse)
     sizes = {"method": board.methods, "data set": board.columns, "seed": {c["seed"] for c in board.cells}}
     return Answer(
         title=board.title,

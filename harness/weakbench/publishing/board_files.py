@@ -11,7 +11,7 @@ from weakbench.publishing.leaderboard import Leaderboard
 from weakbench.publishing.pages import board_pages
 from weakbench.publishing.spreadsheet import CLAIMS, SWEEPS, claim_sheet, score_sheet, sweep_sheet
 from weakbench.publishing.suite_files import suite_files
-from weakbench.publishing.view_data import sampled_in, view_data
+from weakbench.publishing.view_data import copies_script, sampled_in, view_data
 from weakbench.results.identity import CellName
 from weakbench.results.published_archive import Sample
 
@@ -39,6 +39,7 @@ def board_files(
         from weakbench.publishing.plots import drawn
 
         files[f"plots/{name}.pdf"], files[f"plots/{name}.png"], sizes[name] = drawn(chart)
+    files["copies.js"] = copies_script(files)
     pages = board_pages(
         leaderboards=boards,
         answers=answers,

@@ -44,7 +44,7 @@ def contact_sheets(
         record = typed[name]
         places = [image[:2] for sample in own for _, images in sample["rows"] for image in images]
         try:
-            drawn = pictures(record) if places else None
+            drawn = pictures(record) if own else None
         except InputError as error:
             raise InputError(
                 f"--images needs the data set {record['dataset']!r}; give --data or --suite. {error}"

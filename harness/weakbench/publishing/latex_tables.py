@@ -19,6 +19,8 @@ from weakbench.statistics.claims import Finding
 from weakbench.statistics.standings import percent
 
 Item = TypeVar("Item")
+# In the small type of a table, on a page of the article class, and in one of its two columns.
+PAGE_LINES, LETTERS_A_LINE = 50, 70
 HEAD = rf"""% Written by weakbench {VERSION}. Compile this file alone, or \input it where booktabs is loaded.
 \expandafter\ifx\csname @nodocument\endcsname\relax
   \def\weakbenchend{{}}
@@ -40,7 +42,7 @@ FRAME = r"""
 \centering\sloppy
 \caption{$caption}
 \label{$label}
-\smallskip\footnotesize\setlength{\tabcolsep}{3pt}
+\smallskip\fontsize{8}{9.5}\selectfont\def\scriptsize{\fontsize{7}{8}\selectfont}\setlength{\tabcolsep}{3pt}
 \weakbenchfit{\begin{tabular}{@{}p{10.5em}$alignment@{}}
 \toprule
 $headings \\
@@ -139,13 +141,18 @@ def _grid(
     *,
     narrow: int,
     most_columns: int = 5,
-    most_rows: int = 22,
+    row_lines: int = 1,
     corner: str = "Method",
     of: Sequence[str] = (),
     summary: int = 0,
 ) -> Grid:
     always = [_text(note) for note in always if note]
     sizes = (note for column in board.columns for note in _sizes(column))
+    notes = list(dict.fromkeys([*always, *sizes, *_footnotes(board, range(1, len(board.notes) + 1))]))
+    named = {*always, *(note for line in (*columns, *rows) for note in line["notes"])}
+    # The rows get what the caption and the notes leave of a page.
+    prose = 2.6 * len(caption) + sum(map(len, named))
+    lines = PAGE_LINES - prose / (LETTERS_A_LINE * (1 if len(columns) <= narrow else 2))
     return Grid(
         label=f"tab:{board.slug}{label and f':{label}'}",
         caption=_text(caption),
@@ -154,10 +161,10 @@ def _grid(
         columns=columns,
         summary=summary,
         rows=rows,
-        notes=list(dict.fromkeys([*always, *sizes, *_footnotes(board, range(1, len(board.notes) + 1))])),
+        notes=notes,
         always=always,
         most_columns=most_columns,
-        most_rows=most_rows,
+        most_rows=max(5, int(lines / row_lines)),
         narrow=narrow,
     )
 
@@ -190,6 +197,7 @@ def score_grid(board: Leaderboard, table: ScoreTable, spread: Spread) -> Grid:
         () if table.metric else board.caveats,
         narrow=1 if has_differences else 2,
         most_columns=4 if has_differences else 5,
+        row_lines=1 + has_differences,
         summary=bool(table.ranks),
     )
 
@@ -201,7 +209,7 @@ def _cost_grid(board: Leaderboard, ending: str) -> Grid:
         times = (duration(board.cost(method, key)) for key in ("method_seconds", "feature_seconds"))
         rows.append(_row(board, method, [*times, memory(board.cost(method, "peak_memory_mb"))]))
     caption = f"{board.title}: costs. {board.costs_legend}"
-    return _grid(board, _slug("costs", ending), caption, columns, rows, narrow=3, most_rows=36)
+    return _grid(board, _slug("costs", ending), caption, columns, rows, narrow=3)
 
 
 def _verdict(finding: Finding | None) -> str:
@@ -235,7 +243,7 @@ def _claim_grids(board: Leaderboard, ending: str) -> Iterator[Grid]:
             [f"In the whole suite: {board.tally}", board.claims_legend],
             narrow=1,
             most_columns=4 - pools,
-            most_rows=14,
+            row_lines=3,
             corner="Claim",
             summary=pools,
         )

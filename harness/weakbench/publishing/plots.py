@@ -13,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from PIL import Image
@@ -21,10 +22,12 @@ from weakbench.publishing.charts import Chart, RankChart, Series
 from weakbench.publishing.escaping import one_line
 
 # In points. Margins are fixed, since a layout engine would draw everything once more.
-WIDTH, LEFT, RIGHT, TOP, HEIGHT, LINE = 234, 36, 8, 6, 132, 9
+WIDTH, LEFT, RIGHT, TOP, HEIGHT, LINE = 234, 36, 8, 6, 132, 10
 DPI, PALETTE = 300, 128
 STYLE: dict[Any, Any] = {
-    "font.size": 7,
+    # It comes with matplotlib, and matches the Times of most papers.
+    "font.family": "STIXGeneral",
+    "font.size": 8,
     "text.parse_math": False,
     # Publishers refuse Type 3 fonts.
     "pdf.fonttype": 42,
@@ -121,14 +124,17 @@ def _chart(chart: Chart) -> Figure:
     up, (legend, legend_height) = fitted(chart.up, HEIGHT), _legend_places(chart.series)
     below = max((_height(label) for _, label in ticks), default=LINE) + _height(across) + 16
     figure, axes = _axes(LEFT + _height(up) - LINE, TOP, HEIGHT, below + legend_height)
-    for one, (left, down, name) in zip(chart.series, legend, strict=True):
+    for place, (one, (left, down, name)) in enumerate(zip(chart.series, legend, strict=True)):
         x, y, margins = zip(*one.spots, strict=True)
         own = look(one.style) | ({} if len(x) > 1 else {"linestyle": ""})
+        # A curve that a later one would hide shows as its rim.
+        above = min(3, sum(later.spots == one.spots for later in chart.series[place + 1 :]))
+        rim = {"linewidth": 1 + 1.4 * above, "markersize": 3.8 + 3.5 * above}
         # An interval from few seeds may reach past what a percentage can be.
         lows = [max(value - margin, min(value, 0)) for value, margin in zip(y, margins, strict=True)]
         highs = [min(value + margin, max(value, 100)) for value, margin in zip(y, margins, strict=True)]
         axes.vlines(x, lows, highs, color=own["color"], linewidth=0.7, alpha=0.5)
-        axes.plot(x, y, markevery=-(-len(x) // 8) if chart.scale == "epochs" else 1, **own)
+        axes.plot(x, y, markevery=-(-len(x) // 8) if chart.scale == "epochs" else 1, **own | rim)
         inches, top = figure.dpi_scale_trans, legend_height - down
         key = [(left + step) / 72 for step in (0, 8, 16)], [(top - 3) / 72] * 3
         figure.add_artist(Line2D(*key, markevery=[1], transform=inches, **own))
@@ -182,6 +188,8 @@ def drawn(chart: Chart | RankChart) -> Plot:
     """Equal charts give equal bytes, whatever the day and the user's matplotlibrc."""
     with style.context(["default", STYLE]):
         figure = _chart(chart) if isinstance(chart, Chart) else _rank_chart(chart)
+        for text in figure.findobj(Text):
+            text.set_linespacing(1.15)
         pixels, _ = (canvas := FigureCanvasAgg(figure)).print_to_buffer()
         picture = Image.frombytes("RGBA", canvas.get_width_height(), pixels).convert("RGB")
         figure.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None})

@@ -24,6 +24,9 @@ from weakbench.results.stored_outcomes import FullFolder
 from weakbench.statistics.standings import percent
 
 ROWS, PER_ROW, MOST_QUERIES = 10, 5, 2500
+NO_LABELS = (
+    "These need the labels, which this folder doesn't hold. Publishing it again with --data adds them."
+)
 
 
 def _is_public(loader: Any) -> bool:
@@ -77,7 +80,7 @@ class _Sampler:
 
     def errors(self) -> Iterator[Sample]:
         labels, matrix, classes = self.outcome.labels, self.outcome.label_matrix, self.outcome.classes
-        if self.outcome.predicted is None:
+        if self.outcome.predicted is None or not self.record["per_class"]:
             return
         predicted, size = self.outcome.predicted.astype(np.int64), len(classes)
         if labels is not None:
@@ -91,6 +94,7 @@ class _Sampler:
             wrong = matrix[np.arange(len(predicted)), predicted] < 0
             rows = self._commonest(predicted, wrong, lambda label: f"wrongly {classes[label]}")
         else:
+            yield Sample(title="Errors", caption=NO_LABELS, rows=[])
             return
         caption = f"{wrong.sum():,} of {len(wrong):,} test images are named wrongly."
         yield Sample(title="Errors", caption=caption + " The commonest mistakes:" * bool(rows), rows=rows)

@@ -14,6 +14,12 @@ from weakbench.publishing.leaderboard import Leaderboard
 from weakbench.results.identity import CellName
 from weakbench.results.published_archive import Sample, Shown
 
+SHOWN_BY_BROWSERS = (".tex", ".pdf", ".png")
+
+
+def _packed(content: bytes) -> str:
+    return base64.b64encode(zlib.compress(content, 9)).decode()
+
 
 def _matrices(column: Column) -> list[dict[str, Any]]:
     return [
@@ -68,4 +74,10 @@ def view_data(board: Leaderboard, samples: Mapping[CellName, list[Sample]], shee
             "sweeps": spreadsheet.sweep_sheet([board]).pieces,
         },
     }
-    return base64.b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 9)).decode()
+    return _packed(json.dumps(data, separators=(",", ":")).encode())
+
+
+def copies_script(files: Mapping[str, bytes]) -> bytes:
+    """A page that was opened from disk can neither read the files beside it nor have them saved, only run them."""
+    copies = {name: _packed(content) for name, content in files.items() if name.endswith(SHOWN_BY_BROWSERS)}
+    return f"window.copies = {json.dumps(copies)};\n".encode()

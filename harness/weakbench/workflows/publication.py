@@ -1,5 +1,6 @@
 """From results folders to a published one."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -106,10 +107,10 @@ def write_site(
     rebuilder, sheets = setup and Rebuilder(setup, suites, suite), Sheets()
 
     def truth_of(record: Record) -> Archive | None:
-        try:
+        # The page says where labels were missing. Only pictures can't do without the data.
+        with suppress(InputError):
             return rebuilder.truth(record) if rebuilder else None
-        except InputError as error:
-            raise InputError(f"Without {record['dataset']!r}, its errors can't be listed. {error}") from None
+        return None
 
     samples = sampled(compact, sources, truth_of)
     if images and rebuilder:

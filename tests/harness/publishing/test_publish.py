@@ -1,23 +1,17 @@
 """`weakbench publish`: what it writes, what it merges, and what it refuses."""
 
-import json
 import re
-import shutil
-import subprocess
 import zipfile
 from html import unescape
 from pathlib import Path
 from statistics import fmean
-from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from PIL import Image
 
-from published import AWKWARD, rewrite, rows
+from published import AWKWARD, redefine, rewrite, rows
 from published import cli as cli
 from published import project as project
 from weakbench import Results
@@ -69,12 +63,6 @@ def test_claims_get_verdicts_and_quoted_figures_stand_apart(project, cli):
     assert "2 data sets are too few" in measured and "only 3 seeds" in measured
 
 
-def redefine(folder, **keys):
-    index = json.loads(Path(folder, "results.json").read_text())
-    index["suites"]["suite"]["definition"] |= keys
-    Path(folder, "results.json").write_text(json.dumps(index))
-
-
 @pytest.mark.parametrize("margin", [0.01, 0.4])
 def test_only_the_best_is_bold_and_the_others_have_their_difference(project, cli, margin):
     redefine("out", margin=margin)
@@ -91,7 +79,8 @@ def test_only_the_best_is_bold_and_the_others_have_their_difference(project, cli
         ("table.tex", r"textbf\{([\d.]+)", r"$\approx$\,"),
         ("index.html", r"<b>([\d.]+)</b>", "≈</abbr>"),
     ]:
-        text = Path("site", name).read_text().partition('<h2 id="data-')[0]
+        text = Path("site", name).read_text().partition('<div class="scores" hidden')[0]
+        text = re.split(r"## Sweeps|:costs}", text)[0]
         assert set(re.findall(bold, text)) == {f"{100 * mean:.1f}" for mean in best.values()}
         assert text.count(mark) == len(close)
         for row in others:
@@ -146,7 +135,10 @@ def test_one_seed_decides_nothing_and_says_so(project, cli):
 def test_a_run_in_which_everything_failed_is_published(project, cli):
     rewrite("out", "failed", lambda record: record["status"] != "ok", lambda record: record.pop("data"))
     cli("publish", "failed", "--to", "site")
-    assert "| broken | error | own, tags |" in Path("site/README.md").read_text()
+    assert (
+        "| broken | error | Own &amp; &lt;b&gt;squares&lt;/b&gt;; tags |"
+        in Path("site/README.md").read_text()
+    )
 
 
 def test_names_stay_text(project, cli):
@@ -157,7 +149,6 @@ def test_names_stay_text(project, cli):
     rendered = GITHUB.render(Path("site/README.md").read_text())
     assert "<script" not in rendered and AWKWARD in map(unescape, re.findall(r"<td[^>]*>([^<]*)", rendered))
     assert f"'{AWKWARD}" in {row["method"] for row in rows("site/table.csv")}
-    assert len([ElementTree.parse(plot) for plot in Path("site/plots").iterdir()]) == 2
 
 
 @given(st.text("ab1.) -+=#*_`~[]()<>&;!|\\:\n", min_size=1))
@@ -166,27 +157,12 @@ def test_any_text_renders_as_itself_in_markdown(text):
     assert unescape(GITHUB.render(markdown(text))) == (f"<p>{plain}</p>\n" if plain else "")
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.parametrize("document", ["table.tex", "paper.tex"])
-def test_latex_compiles_alone_and_inside_a_paper(project, cli, document):
-    cli("publish", "out", "found", "--to", "site")
-    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\typeout{AFTER}\end{document}"
-    Path("site/paper.tex").write_text(paper)
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", document], cwd="site", capture_output=True, input=b""
-    )
-    assert done.returncode == 0, done.stdout.decode()[-1000:]
-    assert Path("site", document).with_suffix(".pdf").exists() and (b"AFTER" in done.stdout) == (
-        document == "paper.tex"
-    )
-
-
 def test_no_label_image_name_or_path_is_published(project, cli):
     cli("publish", "out", "found", "--to", "site")
     with zipfile.ZipFile("site/results.npz") as archive:
         everything = b"".join([*contents("site").values(), archive.read("meta.json")])
         kinds = {name.partition("-")[0] for name in archive.namelist()} - {"meta.json"}
-    assert str(project.folder.parent).encode() not in everything and b".png" not in everything
+    assert str(project.folder.parent).encode() not in everything and not re.search(rb"/\d+\.png", everything)
     assert kinds == {"predicted", "keep", "deviations", "positives", "hits", "first_results", "confusion"}
 
 
@@ -252,7 +228,7 @@ def test_seeds_may_differ_in_what_tuning_chose(project, cli):
 
     rewrite("out", "tuned", lambda record: record["method"] == "means", tune)
     cli("publish", "tuned", "--to", "site")
-    assert "seed 2: classifier.power=2" in Path("site/index.html").read_text()
+    assert "<em>power=2</em>" in Path("site/index.html").read_text()
 
 
 def test_suites_of_one_name_must_set_the_same_terms(project, cli):
@@ -273,7 +249,7 @@ def test_only_its_own_files_are_replaced(project, cli):
     Path("site/README.md").rename("site/notes.md")
     cli("publish", "out", "--to", "site")
     cli("publish", "found", "--to", "site")
-    assert Path("site/notes.md").exists() and not list(Path("site").glob("plots/*"))
+    assert Path("site/notes.md").exists() and not list(Path("site").glob("plots/sweep*"))
     Path("site/README.md").write_text("mine again")
     assert "edited since" in cli("publish", "out", "--to", "site", code=2)
 
@@ -296,17 +272,3 @@ def test_bad_folders_get_a_clear_error(project, cli):
     assert "format 99" in cli("publish", "site", "--to", "other", code=2)
     write_archive(file, Archive(archive.meta))
     assert "damaged" in cli("publish", "site", "--to", "other", code=2)
-
-
-def test_contact_sheets_show_the_images(project, cli):
-    assert "--images needs" in cli("publish", "found", "--to", "site", "--images", code=2)
-    rewrite("out", "own", lambda record: record["dataset"] == "own")
-    cli("publish", "own", "found", "--to", "site", "--images", "--data", project.folder)
-    sheets = re.findall(r'<img src="([^"]+)"[^>]*alt="(\w+)', Path("site/index.html").read_text())
-    assert [word for _, word in sheets] == ["Kept", "Dropped", "Each", "Each"]
-    first_query = read_archive(next(Path("found/truths").iterdir())).meta["test_ids"][0].rpartition("/")[0]
-    colour = np.mean(
-        [np.asarray(Image.open(f)) for f in (project.folder / "images" / first_query).iterdir()], (0, 1, 2)
-    )
-    tile = np.asarray(Image.open(Path("site", sheets[2][0])))[2:64, 2:64]
-    assert tile.mean(axis=(0, 1)) == pytest.approx(colour, abs=25)

@@ -94,15 +94,11 @@ function drawMenu(select, view, isShown = () => true) {
   return select.selectedIndex;
 }
 
-async function unpacked(base64) {
-  return new Response(new Blob([bytesOf(base64)]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-}
-
 function makeSuite(article) {
   const menus = all(".choice", article);
   const [methodsIn, datasetsIn] = menus.map(makeChoice);
   const spreads = all("[data-std]", article).map((element) => [element, [element.textContent, element.dataset.std]]);
-  const loading = unpacked(article.dataset.view);
+  const loading = unpacked(article.dataset.view).json();
   let data, state;
 
   // The menu and what it names are set in one step, so they can't disagree.

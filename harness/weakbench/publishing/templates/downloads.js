@@ -51,6 +51,20 @@ function download(name, data, state) {
     "claims.csv": () => csvOf(data.csv.claims, state.shown),
     "sweeps.csv": () => csvOf(data.csv.sweeps, state.shown),
   }[name]();
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  save(name, text);
+}
+
+function save(name, content) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+
+// From disk, a browser ignores `download` and shows what it can. copies.js holds those files once more.
+for (const link of location.protocol === "file:" ? all("a[download]:not([href$='.csv'])") : []) {
+  link.addEventListener("click", async (event) => {
+    event.preventDefault();
+    if (!window.copies) await new Promise((onload) => add(document.head, "script", { src: "copies.js", onload }));
+    const file = link.getAttribute("href");
+    save(file.split("/").at(-1), await unpacked(copies[file]).blob());
+  });
 }

@@ -1,5 +1,6 @@
 const shade = (percent) => `rgb(59 130 214 / ${Math.round(6.5 * Math.sqrt(percent))}%)`;
 const bytesOf = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+const unpacked = (base64) => new Response(new Blob([bytesOf(base64)]).stream().pipeThrough(new DecompressionStream("deflate")));
 
 function labelledMatrix(holder, classes, percents) {
   const table = add(holder, "table");
