@@ -45,7 +45,9 @@ def _wins(columns: Sequence[Column], noun: str, most_named: int = 0) -> str:
 
     def where(method: str) -> str:
         names = [column.name for column in columns if method in _firsts(column)]
-        return f" ({'; '.join(names)})" * (len(names) <= most_named and len(names) < len(columns))
+        return f" ({'; '.join(names)})" * (
+            max(len(names), len(wins)) <= most_named and len(names) < len(columns)
+        )
 
     (leader, most), *others = wins.most_common()
     share = f"{most} of {len(columns)}" if most < len(columns) else "both" if most == 2 else f"all {most}"

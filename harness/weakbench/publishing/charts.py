@@ -12,6 +12,7 @@ from weakbench.publishing.sweeps import Sweep
 from weakbench.publishing.terms import metric_name
 from weakbench.statistics.standings import Standing
 
+Scale = Literal["linear", "log", "epochs"]
 Spot = tuple[float, float, float]
 """x, y, and the margin of y."""
 
@@ -29,7 +30,7 @@ class Chart:
     across: str
     up: str
     series: tuple[Series, ...]
-    scale: Literal["linear", "log", "epochs"] = "linear"
+    scale: Scale = "linear"
     ticks: tuple[tuple[float, str], ...] = ()
 
 
@@ -44,17 +45,22 @@ def _spot(x: float, standing: Standing) -> Spot:
     return x, 100 * (standing.mean or 0), 100 * (standing.margin or 0)
 
 
+def _scale(places: Sequence[float]) -> Scale:
+    return "log" if 0 < 8 * min(places) <= max(places) else "linear"
+
+
 def _costs(column: Column, styles: Sequence[str]) -> Chart | None:
     if len(ranked := [standing for standing in column.board.standings if standing.rank]) < 2:
         return None
     # Features that all methods share would hide what sets them apart.
     is_shared = len({standing.average("feature_seconds") for standing in ranked}) == 1
     key, features = ("method_seconds", "without") if is_shared else ("seconds", "with")
+    times = [max(one.average(key) or 0, 0.001) for one in ranked]
     series = (
-        Series(one.method, styles.index(one.method), (_spot(max(one.average(key) or 0, 0.001), one),))
-        for one in ranked
+        Series(one.method, styles.index(one.method), (_spot(seconds, one),))
+        for one, seconds in zip(ranked, times, strict=True)
     )
-    return Chart(f"seconds per run, {features} features", column.unit, tuple(series), "log")
+    return Chart(f"seconds per run, {features} features", column.unit, tuple(series), _scale(times))
 
 
 def _sweep(sweep: Sweep, styles: Sequence[str]) -> Chart | None:
@@ -70,10 +76,7 @@ def _sweep(sweep: Sweep, styles: Sequence[str]) -> Chart | None:
         ):
             series.append(Series(method, styles.index(method), spots))
     ticks = tuple(zip(places, (column.name for column in sweep.table.columns), strict=True))
-    is_log = 0 < 8 * min(places) <= max(places)
-    return (
-        Chart(sweep.axis, sweep.unit, tuple(series), "log" if is_log else "linear", ticks) if series else None
-    )
+    return Chart(sweep.axis, sweep.unit, tuple(series), _scale(places), ticks) if series else None
 
 
 def _curves(column: Column, key: str, up: str, styles: Sequence[str]) -> Chart | None:

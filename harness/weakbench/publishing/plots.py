@@ -103,7 +103,7 @@ def _legend_places(series: Sequence[Series]) -> tuple[list[tuple[float, float, s
             places.append((4 + column * (WIDTH - 4) / columns, down, name))
             down += _height(name) + 1
         height = max(height, down)
-    return places, height
+    return places, height + 2
 
 
 def _spaced(axes: Axes, ticks: Sequence[tuple[float, str]]) -> list[str]:
@@ -122,14 +122,14 @@ def _chart(chart: Chart) -> Figure:
     ticks = [(place, fitted(label, room)) for place, label in chart.ticks]
     across = fitted(chart.across + " (log scale)" * (chart.scale == "log"), WIDTH - LEFT - RIGHT)
     up, (legend, legend_height) = fitted(chart.up, HEIGHT), _legend_places(chart.series)
-    below = max((_height(label) for _, label in ticks), default=LINE) + _height(across) + 16
+    below = max((_height(label) for _, label in ticks), default=LINE) + _height(across) + 20
     figure, axes = _axes(LEFT + _height(up) - LINE, TOP, HEIGHT, below + legend_height)
     for place, (one, (left, down, name)) in enumerate(zip(chart.series, legend, strict=True)):
         x, y, margins = zip(*one.spots, strict=True)
-        own = look(one.style) | ({} if len(x) > 1 else {"linestyle": ""})
+        own: dict[str, Any] = look(one.style) | ({} if len(x) > 1 else {"linestyle": ""})
         # A curve that a later one would hide shows as its rim.
         above = min(3, sum(later.spots == one.spots for later in chart.series[place + 1 :]))
-        rim = {"linewidth": 1 + 1.4 * above, "markersize": 3.8 + 3.5 * above}
+        rim: dict[str, Any] = {"linewidth": 1 + 1.4 * above, "markersize": 3.8 + 3.5 * above}
         # An interval from few seeds may reach past what a percentage can be.
         lows = [max(value - margin, min(value, 0)) for value, margin in zip(y, margins, strict=True)]
         highs = [min(value + margin, max(value, 100)) for value, margin in zip(y, margins, strict=True)]
@@ -145,7 +145,7 @@ def _chart(chart: Chart) -> Figure:
     if chart.scale == "log":
         axes.set_xscale("log")
         low, high = axes.get_xlim()
-        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+        steps = (1,) if high > 300 * low else (1, 2, 5)
         axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_locator=NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     elif chart.scale == "epochs":
@@ -164,7 +164,7 @@ def _rank_chart(chart: RankChart) -> Figure:
     names = [fitted(name, WIDTH / 2 - 20) for name, _ in chart.ranks]
     floor = sum(_height(name) + 2 for name in names) + 4
     height = floor + 4 * len(chart.cliques) + 2
-    figure, axes = _axes(max(map(_width, names)) + 10, TOP, height, 38)
+    figure, axes = _axes(max(map(_width, names)) + 10, TOP, height, 44)
     ranks, rows, down = [rank for _, rank in chart.ranks], [], 0
     for name in names:
         rows.append(down + _height(name) / 2)

@@ -123,7 +123,7 @@ class _Sampler:
         arrays, hits = self.outcome.arrays, self.outcome.hits
         if (top := arrays.get("top", arrays.get("first_results"))) is None:
             return
-        precisions = [] if hits is None else query_precisions(hits)
+        precisions = np.zeros(0) if hits is None else query_precisions(hits)
         queries, rows = self.record["data"]["test_images"], []
         for query in range(min(max(len(top), len(precisions)), MOST_QUERIES)):
             shown = [self._shown("test", query, "query")]

@@ -102,7 +102,7 @@ def test_only_a_built_in_data_set_gives_its_ids(site, tmp_path):
         for _, position, name, _ in images:
             assert name == truth.meta["test_ids"][position]
             assert label.startswith(f"{truth.meta['classes'][truth.arrays['labels'][position]]} as")
-    assert errors["rows"]
+    assert errors["rows"] and results.cells[0]["lowest_first"] == ["top5_error"]
     for board in ("squares", "a search #1"):
         private = (sample for own in open_source(site / board).samples.values() for sample in own)
         assert {image[2] for sample in private for _, images in sample["rows"] for image in images} == {""}

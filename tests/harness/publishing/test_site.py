@@ -13,7 +13,7 @@ from PIL import Image
 from browser import Browser, needs_chromium
 from published import AWKWARD, finished_project
 from published import site as site
-from weakbench import Results
+from weakbench import Results, publish
 from weakbench.results.stored_outcomes import FullFolder
 
 pytestmark = needs_chromium
@@ -147,6 +147,16 @@ def test_an_address_that_names_nothing_on_the_board_shows_all_of_it(reader):
     assert not reader.methods()
     reader.click(".partial button")
     assert reader.view() == whole
+
+
+def test_each_suite_of_a_page_has_its_own_view(chromium, site, tmp_path):
+    publish([site / "squares", site / "a search #1"], to=tmp_path)
+    chromium.site = tmp_path
+    chromium.open("index.html?method2=pixels")
+    chromium.click(f"#suite-1 {MAIN} [data-key='(method)'] button")
+    assert chromium.methods() == [AWKWARD, "backwards", "broken", "means", "pixels"]
+    saved = chromium.saved("#suite-2 [value='table.csv']", "table.csv").decode()
+    assert [row["method"] for row in csv.DictReader(io.StringIO(saved))] == ["pixels"] and not chromium.errors
 
 
 def test_the_matrix_is_that_of_its_menu_after_a_visit_elsewhere(reader):
