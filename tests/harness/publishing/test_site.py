@@ -62,8 +62,10 @@ class Reader(Browser):
     def saved(self, selector, name):
         shutil.rmtree(self.downloads, ignore_errors=True)
         self.click(selector)
-        self.until(lambda: self.send("Page.getFrameTree") and (self.downloads / name).exists())
-        return (self.downloads / name).read_bytes()
+        file = self.downloads / name
+        # Chromium reserves the name with an empty file first.
+        self.until(lambda: self.send("Page.getFrameTree") and file.exists() and file.stat().st_size)
+        return file.read_bytes()
 
     def view(self):
         self.settle()
