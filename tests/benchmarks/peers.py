@@ -2,10 +2,11 @@
 
 import ctypes
 import weakref
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 POINTER, SIZE, INT = ctypes.c_void_p, ctypes.c_ulonglong, ctypes.c_int
 
@@ -39,26 +40,34 @@ class DsiftFilter(ctypes.Structure):
 
 
 @lru_cache(maxsize=16)
-def _dsift_filter(height, width, step, patch):
+class Dsift:
     """A filter on weakbench's grid of patches. Images of one size share it."""
-    library, cell = vlfeat(), patch // 4
-    library.vl_dsift_new_basic.restype = ctypes.POINTER(DsiftFilter)
-    pointer = library.vl_dsift_new_basic(width, height, step, cell)
-    margins = [(side - patch) % step // 2 + cell // 2 for side in (width, height)]
-    pointer.contents.bounds[:] = [*margins, width - cell // 2, height - cell // 2]
-    pointer.contents.flat_window = 1
-    library._vl_dsift_update_buffers(pointer)
-    weakref.finalize(pointer, library.vl_dsift_delete, POINTER(ctypes.addressof(pointer.contents)))
-    return pointer
+
+    def __init__(self, height, width, step, patch):
+        library, cell = vlfeat(), patch // 4
+        library.vl_dsift_new_basic.restype = ctypes.POINTER(DsiftFilter)
+        self.pointer = pointer = library.vl_dsift_new_basic(width, height, step, cell)
+        margins = [(side - patch) % step // 2 + cell // 2 for side in (width, height)]
+        pointer.contents.bounds[:] = [*margins, width - cell // 2, height - cell // 2]
+        pointer.contents.flat_window = 1
+        library._vl_dsift_update_buffers(pointer)
+        weakref.finalize(self, library.vl_dsift_delete, pointer)
+
+    @cached_property
+    def results(self):
+        found = self.pointer.contents
+        descriptors = np.ctypeslib.as_array(found.descriptors, (found.n_frames, found.length))
+        return descriptors, np.ctypeslib.as_array(found.frames, (found.n_frames, 4))
 
 
 def vl_dsift(image, step=8, patch=16):
-    """Flat-window descriptors of a float32 grey image, and their frames: x, y, scale and contrast."""
-    pointer = _dsift_filter(*image.shape, step, patch)
-    vlfeat().vl_dsift_process(pointer, POINTER(image.ctypes.data))
-    found = pointer.contents
-    descriptors = np.ctypeslib.as_array(found.descriptors, (found.n_frames, found.length))
-    return descriptors.copy(), np.ctypeslib.as_array(found.frames, (found.n_frames, 4)).copy()
+    """Flat-window descriptors of a float32 grey image, and their frames: x, y, scale and contrast.
+
+    Both are VLFeat's own buffers, and last only until the next call.
+    """
+    dsift = Dsift(*image.shape, step, patch)
+    vlfeat().vl_dsift_process(dsift.pointer, POINTER(image.ctypes.data))
+    return dsift.results
 
 
 def vl_hog(images, cell):
@@ -76,11 +85,25 @@ def vl_hog(images, cell):
     return results
 
 
+def blas_kernels(package):
+    """The processor for which a package's own OpenBLAS runs its kernels, or None."""
+    own = (found for found in threadpool_info() if package in found["filepath"] and "architecture" in found)
+    return next((found["architecture"] for found in own), None)
+
+
+@cache
+def spams():
+    """SPAMS on the same kernels as numpy. Its old OpenBLAS would take a new processor for one without AVX."""
+    with pytest.MonkeyPatch.context() as patch:
+        if kernels := blas_kernels("numpy"):
+            patch.setenv("OPENBLAS_CORETYPE", kernels)
+        return pytest.importorskip("spams")
+
+
 def spams_words(X, n_words, sparsity, batches=200):
-    spams = pytest.importorskip("spams")
     settings = {"K": n_words, "lambda1": sparsity / 2, "iter": batches, "batchsize": 512}
-    return np.ascontiguousarray(spams.trainDL(X.T, numThreads=1, verbose=False, **settings).T)
+    return np.ascontiguousarray(spams().trainDL(X.T, numThreads=1, verbose=False, **settings).T)
 
 
 def spams_codes(X, words, sparsity):
-    return pytest.importorskip("spams").lasso(X.T, D=words.T, lambda1=sparsity / 2, numThreads=1).T
+    return spams().lasso(X.T, D=words.T, lambda1=sparsity / 2, numThreads=1).T

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import LinearSVC
 
 import weakbench
-from benchmarks.peers import spams_codes, spams_words, vl_dsift
+from benchmarks.peers import spams, spams_codes, spams_words, vl_dsift
 from benchmarks.scenes import held_out_descriptors, scene_files, training_descriptors
 
 TRAIN, TEST = 100, 10
@@ -81,12 +81,12 @@ def peer_accuracy(split):
 
 
 def test_scspm_cell(compare, report, split, cold_cell):
-    pytest.importorskip("spams")
+    spams()
     (ours, memory), theirs = compare(
         lambda: cold_cell("scspm"),
         lambda: peer_accuracy(split),
         peer_name="VLFeat + SPAMS + scikit-learn",
-        goal=8,
+        goal=15,
         rounds=1,
     )
     report(f"{SUBSET}; accuracy {ours:.3f}, peer {theirs:.3f}; peak memory {memory} MB")

@@ -1,11 +1,15 @@
 """Pixels, HOG, dense SIFT and k-means."""
 
+import cv2
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 import weakbench
+from weakbench_plugins.imaging import resized
 from weakbench_plugins.solvers.kmeans import kmeans, nearest, nearest_k
 
 SHAPES = [(1, 1), (1, 1, 3), (2, 900), (32, 32, 3), (97, 61), (1500, 2000, 3)]
@@ -70,6 +74,31 @@ def test_dense_sift_follows_its_definition(step, patch):
     assert abs(descriptors - slow_sift(image, positions[:, :2], patch)).max() < 4e-3
     lengths = np.linalg.norm(descriptors, axis=1)
     assert lengths.min() < 0.9 < lengths.max()
+
+
+@given(
+    extra=st.tuples(st.integers(0, 40), st.integers(0, 40)),
+    step=st.integers(1, 20),
+    patch=st.sampled_from([4, 8, 12, 16, 20, 36]),
+)
+@example(extra=(3, 1100), step=6, patch=16)
+@example(extra=(0, 1030), step=700, patch=4)
+@example(extra=(600, 1), step=8, patch=8)
+def test_dense_sift_follows_its_definition_at_any_shape(extra, step, patch):
+    image = noise(patch + extra[0], patch + extra[1])
+    sift = weakbench.create("descriptor", "dense-sift", step=step, patch=patch, max_size=2000)
+    descriptors, positions = sift.describe(image)
+    assert abs(descriptors - slow_sift(image, positions[:, :2], patch)).max() < 4e-3
+
+
+@given(shape=st.tuples(st.integers(1, 250), st.integers(1, 250)), data=st.data())
+def test_grey_images_shrink_as_opencv_shrinks_them(shape, data):
+    image, (height, width) = noise(*shape), (data.draw(st.integers(1, side)) for side in shape)
+    expected = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    gaps = cv2.absdiff(resized(image, height, width), expected)
+    # Where a processor fuses multiplying and adding, a mean midway between two levels may go either way.
+    assert gaps.max() <= 1
+    assert gaps.sum() <= 1 + 0.1 * gaps.size
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -27,7 +27,7 @@ def worst_violation(X, words, codes, weights, upper=np.inf, ridges=0, pulls=0):
 
 @given(
     seed=st.integers(0, 1000),
-    n_words=st.sampled_from([1, 7, 70, 300]),
+    n_words=st.sampled_from([1, 7, 70, 128, 300, 2100]),
     length=st.sampled_from([2, 24, 130]),
     sparsity=st.sampled_from([0.01, 0.3, 5]),
     upper=st.sampled_from([np.inf, 1, 0.2]),
@@ -40,6 +40,12 @@ def test_codes_are_optimal_with_weights_and_bounds(seed, n_words, length, sparsi
     weights, owners = sparsity * rng.uniform(1, 2, (3, n_words)), rng.integers(3, size=len(X))
     codes = Coder(words).code(X, weights, owners=owners, upper=upper).toarray()
     assert worst_violation(X, words, codes, weights[owners], upper) < 1e-4 * scale
+
+
+def test_a_row_gets_a_code_as_soon_as_it_is_long_enough():
+    words = np.float32([[0.6, 0.8], [0, -2]])
+    codes = Coder(words).code(np.float32([[0, -0.049], [0, -0.051], [0, 0]]), 0.2)
+    assert codes.toarray() == pytest.approx(np.array([[0, 0], [0, 0.0005], [0, 0]]), abs=1e-7)
 
 
 @pytest.mark.parametrize("upper", [np.inf, 0.1])

@@ -1,7 +1,8 @@
 """Upright SIFT descriptors on a regular grid."""
 
+import math
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -9,12 +10,33 @@ from pydantic import Field
 from weakbench import Array
 from weakbench_plugins.compiling import njit
 from weakbench_plugins.imaging import grey, resized
+from weakbench_plugins.lanes import (
+    Lanes,
+    converted,
+    inlined,
+    joined,
+    load,
+    maximum,
+    minimum,
+    repeated,
+    sqrt,
+    store,
+    total,
+    where,
+    zipped,
+)
 from weakbench_plugins.parameters import (
     Amount,
     Count,
 )
 
-CLIP = np.float32(0.2)
+CLIP = 0.2
+ORIENTATIONS = 8
+# So many pixels of a row are handled at once.
+RUN = 16
+VOTES = RUN * ORIENTATIONS
+# Wide images are swept in strips of about so many pixels, whose rows stay in the cache.
+STRIP = 512
 
 
 class DenseSift:
@@ -47,18 +69,19 @@ class DenseSift:
 
     def describe(self, image: Array) -> tuple[Array, Array]:
         image = grey(image)
-        size, tops, lefts, positions = _grid(image.shape, self.step, self.patch, self.max_size)
-        cell = self.patch // 4
-        # At a contrast of 1, a 16 px patch needs a raw length of 1 for grey values in [0, 1].
-        least_length = np.float32(max(self.contrast * 255 * cell**2 / 16, 1e-6))
-        return _describe(resized(image, *size), tops, lefts, cell, least_length), positions.copy()
+        size, top, left, positions = _grid(image.shape, self.step, self.patch, self.max_size)
+        image = image if size == image.shape else resized(image, *size)
+        # Unlike numba, numpy asks for huge pages, which spare a large result most of its page faults.
+        descriptors = np.empty((len(positions), 128), np.float32)
+        _describe(image, top, left, self.step, self.patch // 4, float(self.contrast), descriptors)
+        return descriptors, positions.copy()
 
 
 @lru_cache(maxsize=32)
 def _grid(
     shape: tuple[int, int], step: int, patch: int, max_size: int
-) -> tuple[tuple[int, int], Array, Array, Array]:
-    """The working size, the corners of a centred grid of patches, and their positions in the original."""
+) -> tuple[tuple[int, int], int, int, Array]:
+    """The working size, the first corner of a centred grid of patches, and their positions in the original."""
     shrink = min(1, max_size / max(shape))
     height, width = (max(patch, round(side * shrink)) for side in shape)
     tops, lefts = (np.arange((side - patch) % step // 2, side - patch + 1, step) for side in (height, width))
@@ -66,125 +89,179 @@ def _grid(
     positions[..., 0] = (lefts + patch / 2) * shape[1] / width
     positions[..., 1] = (tops[:, None] + patch / 2) * shape[0] / height
     positions[..., 2] = patch * max(shape) / max(height, width)
-    return (height, width), tops, lefts, positions.reshape(-1, 4)
+    return (height, width), int(tops[0]), int(lefts[0]), positions.reshape(-1, 4)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _describe(image: Array, tops: Array, lefts: Array, cell: int, least_length: np.float32) -> Array:
-    """Sweep down the image once. Patches that overlap share each row of cells, and only the last few rows
-    of votes are kept, so the work stays in the first-level cache."""
+class Rings(NamedTuple):
+    """The latest rows of each stage. Only these are kept, so the work stays in the cache."""
+
+    pixels: Array
+    votes: Array
+    sums: Array
+    cells: Array
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _describe(image: Array, top: int, left: int, step: int, cell: int, contrast: float, out: Array) -> None:
     height, width = image.shape
-    descriptors = np.empty((len(tops) * len(lefts), 128), np.float32)
-    votes = np.empty((2 * cell - 1, 8 * width), np.float32)
-    column_sums, cells = np.empty(8 * (width + 2 * cell), np.float32), np.empty(8 * width, np.float32)
-    dx, dy = np.empty(width, np.float32), np.empty(width, np.float32)
-    bins, voted = np.empty(width, np.int32), 0
+    rows, columns = (height - 4 * cell) // step + 1, (width - 4 * cell) // step + 1
+    patches = out.reshape(rows, columns, 128)
+    # At a contrast of 1, a 16 px patch needs a raw length of 1 for grey values in [0, 1].
+    least_length = np.float32(max(contrast * 255 * cell**2 / 16, 1e-6))
+    centres, window = np.zeros(height, np.bool_), np.empty(cell, np.float32)
+    for y in range(top + cell // 2, top + cell // 2 + rows * step, step):
+        centres[y] = centres[y + cell] = centres[y + 2 * cell] = centres[y + 3 * cell] = True
+    for shift in range(cell):
+        window[shift] = 1 - shift / cell
+    across = math.ceil(columns / math.ceil(width / STRIP))
+    span = (across - 1) * step + 5 * cell + 1
+    rings = _rings(span, cell)
+    for first in range(0, columns, across):
+        x = left + first * step + cell // 2
+        start = max(x - cell, 0)
+        strip, corner = image[:, start : x - cell + span], (top + cell // 2 + 3 * cell, x - start)
+        _sweep(strip, centres, corner, step, window, least_length, rings, patches[:, first : first + across])
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _rings(width: int, cell: int) -> Rings:
+    """In one allocation. Every row starts on a cache line, and each ring has a power of two of them."""
+    narrow, rows = width + -width % RUN + 2 * RUN, 4
+    wide = ORIENTATIONS * (narrow + 2 * cell)
+    while rows < 2 * cell:
+        rows *= 2
+    room = np.empty(RUN + 4 * narrow + (3 * rows + 1) * wide, np.float32)
+    room = room[-np.int64(room.ctypes.data) // room.itemsize % RUN :]
+    histograms = room[4 * narrow :][: (3 * rows + 1) * wide].reshape(3 * rows + 1, wide)
+    # Spare lanes read past the end of the sums, where denormal leftovers would be slow.
+    histograms[rows] = 0
+    pixels = room[: 4 * narrow].reshape(4, narrow)
+    return Rings(pixels, histograms[:rows], histograms[rows : rows + 1], histograms[rows + 1 :])
+
+
+@inlined
+def _start(ring: Array, y: int) -> int:
+    """Where a ring holds the image's row `y`."""
+    return (y & len(ring) - 1) * ring.shape[1]
+
+
+@inlined
+def _sweep(
+    image: Array,
+    centres: Array,
+    corner: tuple[int, int],
+    step: int,
+    window: Array,
+    least_length: np.float32,
+    rings: Rings,
+    patches: Array,
+) -> None:
+    """Go down the image once. Patches that overlap share each row of cells.
+
+    `centres` marks the rows on which cells are centred, and `corner` is the first patch's bottom left cell.
+    """
+    (height, width), (bottom, left), cell = image.shape, corner, len(window)
+    read = voted = done = 0
     for y in range(height):
-        blurred = False
-        for i, top in enumerate(tops):
-            offset = y - top - cell // 2
-            if offset < 0 or offset > 3 * cell or offset % cell:
-                continue
-            if not blurred:
-                for row in range(max(voted, y - cell + 1), min(y + cell, height)):
-                    _gradients(image, row, dx, dy)
-                    _vote(dx, dy, bins, votes[row % len(votes)])
-                _blur(votes, y, height, cell, column_sums, cells)
-                voted, blurred = y + cell, True
-            patches = descriptors[i * len(lefts) : (i + 1) * len(lefts)]
-            _copy_cells(cells, lefts, cell, patches, 32 * (offset // cell))
-            if offset == 3 * cell:
-                _normalize(patches, least_length)
-    return descriptors
+        if not centres[y]:
+            continue
+        for row in range(max(voted, y - cell + 1), min(y + cell, height)):
+            # A row that is loaded just after it was stored makes the processor wait.
+            for ahead in range(max(read, row - 1), min(row + 3, height)):
+                _read(image[ahead], rings.pixels, _start(rings.pixels, ahead) + RUN)
+            _vote(row, height, width, rings.pixels, rings.votes)
+            read, voted = row + 3, row + 1
+        _blur(y, height, width, window, rings.votes, rings.sums, rings.cells)
+        if y == bottom + done * step:
+            for i in range(patches.shape[1]):
+                patch = _patch(rings.cells, y, left + i * step, cell)
+                store(patches[done, i], 0, _normalized(patch, least_length))
+            done += 1
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _gradients(image: Array, y: int, dx: Array, dy: Array) -> None:
-    """Differences across two pixels; at the border, twice the difference across one."""
-    height, width = image.shape
-    above, row, below = image[max(y - 1, 0)], image[y], image[min(y + 1, height - 1)]
-    gain = np.float32(1 if 0 < y < height - 1 else 2)
-    for x in range(width):
-        dy[x] = gain * (np.float32(below[x]) - np.float32(above[x]))
-    for x in range(width - 2):
-        dx[x + 1] = np.float32(row[x + 2]) - np.float32(row[x])
-    dx[0] = 2 * (np.float32(row[1]) - np.float32(row[0]))
-    dx[-1] = 2 * (np.float32(row[-1]) - np.float32(row[-2]))
+@inlined
+def _read(row: Array, pixels: Array, start: int) -> None:
+    """Copy a row as floats, and continue its slope past both ends."""
+    width = len(row)
+    store(pixels, start - RUN, repeated(np.float32(2 * np.int32(row[0]) - row[1]), RUN))
+    for x in range(0, width, RUN if width >= RUN else 1):
+        if width >= RUN:
+            first = min(x, width - RUN)
+            store(pixels, start + first, converted(load(row, first, RUN), np.float32))
+        else:
+            store(pixels, start + x, repeated(np.float32(row[x]), RUN))
+    store(pixels, start + width, repeated(np.float32(2 * np.int32(row[-1]) - row[-2]), RUN))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _vote(dx: Array, dy: Array, bins: Array, votes: Array) -> None:
-    """Share each gradient's length between its two nearest orientations. `dx`, `dy` and `bins` are scratch."""
-    for x in range(len(dx)):
-        run, rise = abs(dx[x]), abs(dy[x])
-        slope = min(run, rise) / max(run, rise, np.float32(1))
-        # The arctangent in eighths of a turn, to within a tenth of a degree.
-        angle = slope + slope * (np.float32(1) - slope) * (np.float32(0.3116) + np.float32(0.0844) * slope)
-        angle = np.float32(2) - angle if rise > run else angle
-        angle = np.float32(4) - angle if dx[x] < 0 else angle
-        angle = np.float32(8) - angle if dy[x] < 0 else angle
-        length, first = np.sqrt(run * run + rise * rise), np.int32(angle)
-        share = length * (angle - np.float32(first))
-        bins[x], dx[x], dy[x] = first, length - share, share
-    for j in range(len(votes)):
-        votes[j] = 0
-    for x in range(len(dx)):
-        votes[np.uint64(8 * x + (bins[x] & 7))] = dx[x]
-        votes[np.uint64(8 * x + (bins[x] + 1 & 7))] = dy[x]
+@inlined
+def _vote(y: int, height: int, width: int, pixels: Array, votes: Array) -> None:
+    """Share each gradient's length between its two nearest orientations.
+
+    Gradients are differences across two pixels; at the border, twice the difference across one.
+    """
+    above, below = _start(pixels, max(y - 1, 0)) + RUN, _start(pixels, min(y + 1, height - 1)) + RUN
+    row, target, gain = _start(pixels, y) + RUN, _start(votes, y), 1 if 0 < y < height - 1 else 2
+    for x in range(0, width, RUN):
+        dx = load(pixels, row + x + 1, RUN) - load(pixels, row + x - 1, RUN)
+        dy = gain * (load(pixels, below + x, RUN) - load(pixels, above + x, RUN))
+        length, angle = sqrt(dx * dx + dy * dy), _angle(dx, dy)
+        for orientation in range(ORIENTATIONS):
+            gap = abs(angle - orientation) if orientation else minimum(angle, 8 - angle)
+            store(votes, target + ORIENTATIONS * x + RUN * orientation, maximum(length - length * gap, 0))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _blur(votes: Array, y: int, height: int, cell: int, column_sums: Array, cells: Array) -> None:
+@inlined
+def _angle(dx: Lanes, dy: Lanes) -> Lanes:
+    """In eighths of a turn, to within a tenth of a degree."""
+    run, rise = abs(dx), abs(dy)
+    slope = minimum(run, rise) / maximum(maximum(run, rise), 1)
+    angle = slope + slope * (1 - slope) * (0.3116 + 0.0844 * slope)
+    angle = where(rise > run, 2 - angle, angle)
+    angle = where(dx < 0, 4 - angle, angle)
+    return where(dy < 0, 8 - angle, angle)
+
+
+@inlined
+def _blur(y: int, height: int, width: int, window: Array, votes: Array, sums: Array, cells: Array) -> None:
     """The histogram of a cell centred on each pixel of row `y`: a triangular window down, then across."""
-    length, margin = len(cells), 8 * cell
-    inside = column_sums[margin : margin + length]
-    centre = votes[y % len(votes)]
-    for shift in range(1, max(cell, 2)):
-        above, below = max(y - shift, 0) % len(votes), min(y + shift, height - 1) % len(votes)
-        _add_pair(inside, centre, votes[above], votes[below], np.float32(1 - shift / cell), shift == 1)
-    for j in range(margin):
-        column_sums[j], column_sums[margin + length + j] = inside[j & 7], inside[length - 8 + (j & 7)]
-    for shift in range(1, max(cell, 2)):
-        left, right = column_sums[margin - 8 * shift :], column_sums[margin + 8 * shift :]
-        _add_pair(cells, inside, left, right, np.float32(1 - shift / cell), shift == 1)
+    margin, length = ORIENTATIONS * len(window), ORIENTATIONS * width
+    for x in range(0, length, VOTES):
+        run = load(votes, _start(votes, y) + x, VOTES)
+        for shift in range(1, len(window)):
+            above, below = _start(votes, max(y - shift, 0)), _start(votes, min(y + shift, height - 1))
+            run += window[shift] * (load(votes, above + x, VOTES) + load(votes, below + x, VOTES))
+        # From a run of pixels for each orientation to the orientations of each pixel.
+        store(sums, margin + x, zipped(zipped(zipped(run))))
+    first, last = load(sums, margin, ORIENTATIONS), load(sums, margin + length - ORIENTATIONS, ORIENTATIONS)
+    for x in range(0, margin, ORIENTATIONS):
+        store(sums, x, first)
+        store(sums, margin + length + x, last)
+    for x in range(0, length, VOTES):
+        run = load(sums, margin + x, VOTES)
+        for shift in range(1, len(window)):
+            before, after = margin + x - ORIENTATIONS * shift, margin + x + ORIENTATIONS * shift
+            run += window[shift] * (load(sums, before, VOTES) + load(sums, after, VOTES))
+        store(cells, _start(cells, y) + x, run)
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _add_pair(total: Array, centre: Array, one: Array, other: Array, weight: np.float32, first: bool) -> None:
-    """Two taps of a symmetric window. The first pair starts from the centre tap."""
-    if first:
-        for j in range(len(total)):
-            total[j] = centre[j] + weight * (one[j] + other[j])
-    else:
-        for j in range(len(total)):
-            total[j] += weight * (one[j] + other[j])
+@inlined
+def _patch(cells: Array, bottom: int, left: int, cell: int) -> Lanes:
+    """4 x 4 histograms, given the centre of the bottom left one."""
+    upper = joined(_four(cells, bottom - 3 * cell, left, cell), _four(cells, bottom - 2 * cell, left, cell))
+    return joined(upper, joined(_four(cells, bottom - cell, left, cell), _four(cells, bottom, left, cell)))
 
 
-@njit(cache=True, nogil=True)
-def _copy_cells(cells: Array, lefts: Array, cell: int, patches: Array, start: int) -> None:
-    # Numbers move two at a time, and unsigned indices spare the test for negative ones.
-    cell_pairs, pairs = cells.view(np.uint64), patches.view(np.uint64)
-    for i, left in enumerate(lefts):
-        for column in range(4):
-            source, target = (
-                np.uint64(4 * (left + cell // 2 + column * cell)),
-                np.uint64(start // 2 + 4 * column),
-            )
-            for j in range(np.uint64(4)):
-                pairs[i, target + j] = cell_pairs[source + j]
+@inlined
+def _four(cells: Array, y: int, left: int, cell: int) -> Lanes:
+    x, gap = _start(cells, y) + ORIENTATIONS * left, ORIENTATIONS * cell
+    first = joined(load(cells, x, ORIENTATIONS), load(cells, x + gap, ORIENTATIONS))
+    return joined(
+        first, joined(load(cells, x + 2 * gap, ORIENTATIONS), load(cells, x + 3 * gap, ORIENTATIONS))
+    )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _normalize(patches: Array, least_length: np.float32) -> None:
-    for i in range(len(patches)):
-        raw, clipped = np.float32(0), np.float32(0)
-        for j in range(patches.shape[1]):
-            raw += patches[i, j] * patches[i, j]
-        scale = np.float32(1) / max(np.sqrt(raw), least_length)
-        for j in range(patches.shape[1]):
-            patches[i, j] = min(patches[i, j] * scale, CLIP)
-            clipped += patches[i, j] * patches[i, j]
-        if raw >= least_length * least_length:
-            scale = np.float32(1) / np.sqrt(clipped)
-            for j in range(patches.shape[1]):
-                patches[i, j] *= scale
+@inlined
+def _normalized(patch: Lanes, least_length: np.float32) -> Lanes:
+    length, one = np.sqrt(total(patch * patch)), np.float32(1)
+    clipped = minimum(patch * (one / max(length, least_length)), CLIP)
+    return clipped * (one / np.sqrt(total(clipped * clipped)) if length >= least_length else one)

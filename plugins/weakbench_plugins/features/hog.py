@@ -9,11 +9,15 @@ import weakbench
 from weakbench import Array
 from weakbench_plugins.compiling import njit
 from weakbench_plugins.imaging import checked, resized
+from weakbench_plugins.lanes import Lanes, inlined, load, minimum, repeated, store, total
 from weakbench_plugins.parameters import (
     Count,
 )
 
 AXES = 9
+DIRECTIONS = 2 * AXES
+# A column of pixels votes for each direction in the cell above and in the one below.
+VOTES = 2 * DIRECTIONS
 CELL_LENGTH = 3 * AXES + 4
 CLIP = np.float32(0.2)
 # Slopes of the borders between the directions of the first quadrant.
@@ -61,9 +65,9 @@ class Hog:
 
 def hog_cells(image: Array, cell: int) -> Array:
     """Cells (rows, columns, 31) of a uint8 grey or RGB image. Pixels past the last whole cell are left out."""
-    height, width = (side - side % cell for side in image.shape[:2])
-    planes = np.atleast_3d(image)[:height, :width].transpose(2, 0, 1)
-    return _normalized(_histograms(np.array(planes, order="C"), cell))
+    height, width = image.shape[0] // cell * cell, image.shape[1] // cell * cell
+    planes = (image.transpose(2, 0, 1) if image.ndim == 3 else image[None])[:, :height, :width]
+    return _normalized(_histograms(planes.copy(), cell))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -71,9 +75,10 @@ def _histograms(planes: Array, cell: int) -> Array:
     """Each pixel votes for its nearest direction, bilinearly in four cells. The result has a spare border."""
     channels, height, width = planes.shape
     inner = max(width - 2, 0)
-    histograms = np.zeros((height // cell + 2, width // cell + 2, 2 * AXES), np.float32)
+    histograms = np.zeros((height // cell + 2, width // cell + 2, DIRECTIONS), np.float32)
     # Votes go to pixel columns first, where neighbours never wait for each other's sums.
-    columns = np.zeros((inner, 2 * AXES, 2), np.float32)
+    columns = np.zeros((inner, DIRECTIONS, 2), np.float32)
+    band = np.zeros((histograms.shape[1], DIRECTIONS, 2), np.float32)
     dx, dy, energy = np.empty(inner, np.float32), np.empty(inner, np.float32), np.empty(inner, np.float32)
     directions = np.empty(inner, np.uint32)
     for y in range(1, height - 1):
@@ -88,15 +93,14 @@ def _histograms(planes: Array, cell: int) -> Array:
             for border in BORDERS:
                 direction += rise > border * run
             direction = AXES - direction if dx[x] < 0 else direction
-            directions[x] = 2 * AXES - direction if (dy[x] < 0) & (direction > 0) else direction
+            directions[x] = DIRECTIONS - direction if (dy[x] < 0) & (direction > 0) else direction
             energy[x] = np.sqrt(energy[x]) * np.float32(1 / 255)
         row, lower = _between_cells(y, cell)
         for x in range(inner):
             columns[x, directions[x], 0] += energy[x] * (np.float32(1) - lower)
             columns[x, directions[x], 1] += energy[x] * lower
         if y == height - 2 or _between_cells(y + 1, cell)[0] != row:
-            _spread(columns, histograms[row], histograms[row + 1], cell)
-            columns[:] = 0
+            _spread(columns, band, histograms[row], histograms[row + 1], cell)
     return histograms
 
 
@@ -117,44 +121,53 @@ def _between_cells(pixel: int, cell: int) -> tuple[int, np.float32]:
     return int(place), np.float32(place - int(place))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _spread(columns: Array, upper: Array, lower: Array, cell: int) -> None:
+@inlined
+def _spread(columns: Array, band: Array, upper: Array, lower: Array, cell: int) -> None:
+    """Move the votes from the columns of pixels to a `band` of cells, and on to two rows of histograms."""
     for x in range(len(columns)):
-        left, share = _between_cells(x + 1, cell)
-        for direction in range(2 * AXES):
-            high, low = columns[x, direction, 0], columns[x, direction, 1]
-            upper[left, direction] += high - share * high
-            upper[left + 1, direction] += share * high
-            lower[left, direction] += low - share * low
-            lower[left + 1, direction] += share * low
+        (left, share), votes = _between_cells(x + 1, cell), load(columns[x], 0, VOTES)
+        store(band[left], 0, load(band[left], 0, VOTES) + (votes - share * votes))
+        store(band[left + 1], 0, load(band[left + 1], 0, VOTES) + share * votes)
+        store(columns[x], 0, repeated(np.float32(0), VOTES))
+    for x in range(len(band)):
+        for direction in range(DIRECTIONS):
+            upper[x, direction] += band[x, direction, 0]
+            lower[x, direction] = band[x, direction, 1]
+        store(band[x], 0, repeated(np.float32(0), VOTES))
+
+
+@inlined
+def _undirected(histogram: Array) -> Lanes:
+    return load(histogram, 0, AXES) + load(histogram, AXES, AXES)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _normalized(histograms: Array) -> Array:
     """Scale each cell by each of its four 2 x 2 blocks, clip, and sum over blocks and over orientations."""
     rows, columns = histograms.shape[0] - 2, histograms.shape[1] - 2
-    energy = np.zeros((rows, columns), np.float32)
+    energy, cells = np.empty((rows, columns), np.float32), np.empty((rows, columns, CELL_LENGTH), np.float32)
     for y in range(rows):
         for x in range(columns):
-            for axis in range(AXES):
-                energy[y, x] += (histograms[y + 1, x + 1, axis] + histograms[y + 1, x + 1, axis + AXES]) ** 2
-    cells = np.zeros((rows, columns, CELL_LENGTH), np.float32)
-    half = np.float32(0.5)
+            undirected = _undirected(histograms[y + 1, x + 1])
+            energy[y, x] = total(undirected * undirected)
     for y in range(rows):
         for x in range(columns):
-            for block in range(4):
-                v = min(max(y + (1 if block >= 2 else -1), 0), rows - 1)
-                u = min(max(x + (1 if block % 2 else -1), 0), columns - 1)
-                total = energy[y, x] + energy[y, u] + energy[v, x] + energy[v, u]
-                scale = np.float32(1) / np.sqrt(total + np.float32(1e-4))
-                texture = np.float32(0)
-                for axis in range(AXES):
-                    forward = scale * histograms[y + 1, x + 1, axis]
-                    backward = scale * histograms[y + 1, x + 1, axis + AXES]
-                    both = min(forward + backward, CLIP)
-                    cells[y, x, axis] += half * min(forward, CLIP)
-                    cells[y, x, axis + AXES] += half * min(backward, CLIP)
-                    cells[y, x, axis + 2 * AXES] += half * both
-                    texture += both
-                cells[y, x, 3 * AXES + block] = texture / np.sqrt(2 * AXES)
+            _normalize_cell(histograms, energy, y, x, cells)
     return cells
+
+
+@inlined
+def _normalize_cell(histograms: Array, energy: Array, y: int, x: int, cells: Array) -> None:
+    histogram, cell = histograms[y + 1, x + 1], cells[y, x]
+    directed, undirected = load(histogram, 0, DIRECTIONS), _undirected(histogram)
+    directions, axes = repeated(np.float32(0), DIRECTIONS), repeated(np.float32(0), AXES)
+    for block in range(4):
+        v = min(max(y + (1 if block >= 2 else -1), 0), len(energy) - 1)
+        u = min(max(x + (1 if block % 2 else -1), 0), energy.shape[1] - 1)
+        around = energy[y, x] + energy[y, u] + energy[v, x] + energy[v, u]
+        scale = np.float32(1) / np.sqrt(around + np.float32(1e-4))
+        clipped = minimum(scale * undirected, CLIP)
+        directions, axes = directions + minimum(scale * directed, CLIP), axes + clipped
+        cell[3 * AXES + block] = total(clipped) * np.float32(DIRECTIONS**-0.5)
+    store(cell, 0, 0.5 * directions)
+    store(cell, DIRECTIONS, 0.5 * axes)

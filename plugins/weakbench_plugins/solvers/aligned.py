@@ -1,6 +1,7 @@
 """Arrays that start on a cache line. A vector load that straddles two lines costs double."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from weakbench import Array
 CACHE_LINE = 64
 
 
-def aligned(*shape: int, dtype: Any = np.float32) -> Array:
-    """An empty array."""
+def aligned(*shape: int, dtype: Any = np.float32, make: Callable[..., Array] = np.empty) -> Array:
+    """An empty array, or one of what `make` gives."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + CACHE_LINE, np.uint8)
+    raw = make(size + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 
@@ -26,7 +27,5 @@ def padded(matrix: Array, multiple: int, dtype: Any = np.float32) -> Array:
     return copy
 
 
-def aligned_zeros(rows: int, columns: int, dtype: np.dtype) -> Array:
-    zeros = aligned(rows, columns, dtype=dtype)
-    zeros.fill(0)
-    return zeros
+def aligned_zeros(rows: int, columns: int, dtype: Any) -> Array:
+    return aligned(rows, columns, dtype=dtype, make=np.zeros)

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array, vstack
 import weakbench
 from weakbench import Array
 from weakbench_plugins.compiling import njit
-from weakbench_plugins.solvers.aligned import aligned, padded
-from weakbench_plugins.solvers.lasso_active_set import MAX_WORDS, STRETCHES, Work, solve_rows
+from weakbench_plugins.solvers.aligned import aligned, aligned_zeros, padded
+from weakbench_plugins.solvers.lasso_active_set import GROUP, MAX_WORDS, NOMINEES, SPAN, Work, solve_rows
 from weakbench_plugins.solvers.lasso_coordinates import CHUNK, Descent, descend_rows
 
 BLOCK_ROWS = 1024
@@ -32,7 +32,7 @@ class Coder:
         if n > MAX_WORDS:
             raise weakbench.InputError(f"Sparse coding takes at most {MAX_WORDS:,} words; got {n:,}.")
         # Zero words, which are never used, fill the rows to whole vector registers.
-        width = n + -n % (16 * STRETCHES)
+        width = n + -n % SPAN
         self._padded = np.zeros((width, length), np.float32)
         self.words = self._padded[:n]
         # Rows that are a power of two apart would compete for the same few cache sets.
@@ -42,6 +42,7 @@ class Coder:
     def set_words(self, words: Array) -> None:
         """Change to as many other words."""
         self.words[:] = words
+        self._energy = np.vecdot(self._padded, self._padded).max()
         # Given one array twice, numpy takes a symmetric routine that is slower for the mirroring.
         np.matmul(self._padded, self._padded.copy().T, out=self._gram[:, : len(self._padded)])
 
@@ -88,29 +89,25 @@ class Coder:
         """Code rows that take the same solver, in blocks whose correlations stay in the cache."""
         ridges = np.zeros(len(X)) if ties is None else ties.sum(axis=1).astype(np.float64)
         work: Any = self._descent() if descend else self._active_set(ties is not None)
-        block = aligned(min(BLOCK_ROWS, len(X)), len(self._padded))
-        counts = np.zeros(len(X) + 1, np.int32)
-        words, codes = np.empty(block.size + 1, np.int32), np.empty(block.size + 1, np.float32)
-        all_words, all_codes = [words[:0]], [codes[:0]]
-        for start in range(0, len(X), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            linear = block[: len(X[rows])]
+        # The allocator keeps a single piece for the next call, where it would hand several back to the system.
+        block, words, codes = aligned(3, min(BLOCK_ROWS, len(X)), len(self._padded))
+        words, codes = words.ravel().view(np.int32), codes.ravel()
+        counts, all_words, all_codes = np.zeros(len(X) + 1, np.int32), [words[:0]], [codes[:0]]
+        # A row too short to reach a threshold with any word has a code of zero, unless it is pulled.
+        least = thresholds[:, : len(self.words)].min(initial=np.inf)
+        coded = np.flatnonzero((np.vecdot(X, X) * self._energy > least**2) | (ridges > 0))
+        for start in range(0, len(coded), BLOCK_ROWS):
+            rows = coded[start : start + BLOCK_ROWS]
+            linear, sizes = block[: len(rows)], np.empty(len(rows), np.int32)
             if descend:
                 linear[:] = 0
             else:
-                np.matmul(X[rows], self._padded.T, out=linear)
+                np.matmul(X.take(rows, axis=0), self._padded.T, out=linear)
             if ties is not None:
                 _add_pulls(linear, _arrays(ties[rows]), _arrays(anchors))
-            problem = (
-                linear,
-                thresholds,
-                owners[rows],
-                ridges[rows],
-                upper,
-                work,
-                (counts[1:][rows], words, codes),
-            )
+            problem = linear, thresholds, owners[rows], ridges[rows], upper, work, (sizes, words, codes)
             total = descend_rows(X[rows], *problem) if descend else solve_rows(self._gram, *problem)
+            counts[rows + 1] = sizes
             all_words.append(words[:total].copy())
             all_codes.append(codes[:total].copy())
         starts = np.cumsum(counts, dtype=np.int32 if counts.sum() < 2**31 else np.int64)
@@ -121,21 +118,18 @@ class Coder:
         width, length = self._padded.shape
         # Without a ridge, the free words are linearly independent but for rounding.
         most = width if with_ridge else min(width, 2 * length + 8)
-        nominees, pinned, words = (
-            np.zeros(STRETCHES, np.int32),
-            np.zeros(width, np.uint32),
-            np.zeros(most, np.uint32),
-        )
-        codes, signs, column, shift = np.zeros((4, most))
-        inverse = aligned(most, most + -most % 16 + 8, dtype=np.float64)
-        return Work(aligned(width), nominees, pinned, words, codes, signs, column, shift, inverse)
+        room = most + -most % GROUP + GROUP
+        limits = aligned(width), aligned(width)
+        nominees = aligned(NOMINEES, dtype=np.int32), aligned(NOMINEES)
+        words, products = np.zeros(most, np.uint32), aligned_zeros(room, NOMINEES, np.float32)
+        vectors, inverse = aligned_zeros(4, room, np.float64), aligned_zeros(room, room + 8, np.float64)
+        return Work(*limits, *nominees, words, products, *vectors, inverse)
 
     def _descent(self) -> Descent:
         words = padded(self._padded, CHUNK)
         width, length = words.shape
-        energy, chosen = np.vecdot(words, words).max(), np.zeros(width, np.uint32)
         slopes, codes, residual, scanned = map(aligned, (width, width, length, length))
-        return Descent(words, energy, slopes, codes, chosen, residual, scanned)
+        return Descent(words, self._energy, slopes, codes, np.zeros(width, np.uint32), residual, scanned)
 
 
 def _arrays(matrix: csr_array) -> tuple[Array, Array, Array]:

@@ -1,12 +1,13 @@
 """The compiled active-set method behind `lasso.Coder`.
 
 For each row it minimises  c'(G + ridge I)c / 2 - b'c + sum_m threshold_m |c_m|.  The free words stay at
-their optimum throughout, with the inverse of their Gram matrix at hand. A word whose correlation with the
-residual exceeds its threshold enters, and the free ones give way along a straight line. One that reaches zero
-on the way is dropped, and one that reaches the upper bound is pinned there. Linearly dependent words
-therefore need no special care.
+their optimum throughout, with the inverse of their Gram matrix at hand. Every other word rests at a bound for
+as long as its slope, its correlation with the residual, is within limits. One that exceeds them enters, and
+the free ones give way along a straight line. One that reaches zero on the way is dropped, and one that reaches
+the upper bound is pinned there. Linearly dependent words therefore need no special care.
 
-Indices are unsigned, which spares numba's test for negative ones and lets the loops vectorise.
+A scan of all words is the costly step. So it nominates several, and those enter, best first, until a new scan
+is worth its cost.
 """
 
 from typing import NamedTuple
@@ -15,30 +16,57 @@ import numpy as np
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
+from weakbench_plugins.lanes import (
+    BARE,
+    Lanes,
+    any_of,
+    gather,
+    inlined,
+    lane_numbers,
+    largest,
+    load,
+    maxima,
+    maximum,
+    repeated,
+    store,
+    total,
+    viewed,
+    where,
+)
 
-# A scan of the dictionary is the costly step, so it nominates a word from each of several stretches.
-STRETCHES = 4
+# A scan takes so many words at once. The number of words is a multiple of it.
+SPAN = 128
+# So many free words are handled at once.
+GROUP = 16
+# So many words compete in a round. The more words a scan covers, the more rounds follow it.
+NOMINEES = GROUP
+WORDS_PER_ROUND, MOST_ROUNDS = 1024, 4
 # A nominee enters if its excess is still this share of the largest in the scan.
-ENTRY_SHARE = 0.35
+ENTRY_SHARE = 0.15
 # An excess below this share of the first scan's largest is rounding error.
 TOLERANCE = 1e-5
-# A nominee's key is the bits of its excess, with its place in the stretch for the lowest ones.
-PLACES = 4096
-MAX_WORDS = STRETCHES * PLACES
+# As many as a key can number.
+MAX_WORDS = 2**14
+# Stands for no limit. Infinity would not make a key.
+FAR = np.float32(1e30)
 
+# Unsigned indices spare numba's test for negative ones.
 U = np.uint64
-# Nothing here allocates, and counting references to the arrays would take a tenth of the time.
-OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True, "_nrt": False}
-step = njit(inline="always", **OPTIONS)
+F = np.float32
 
 
 class Work(NamedTuple):
-    """Scratch arrays. From `words` on, they have an entry for each free word."""
+    """Scratch arrays: every word's limits, the nominees and their slopes, and the rest for each free word.
 
-    slopes: Array
+    `products` are those with the nominees. Past the last free word, `codes` and `inverse` are zero.
+    """
+
+    low: Array
+    high: Array
     nominees: Array
-    pinned: Array
+    slopes: Array
     words: Array
+    products: Array
     codes: Array
     signs: Array
     column: Array
@@ -46,7 +74,15 @@ class Work(NamedTuple):
     inverse: Array
 
 
-@njit(cache=True, **OPTIONS)
+class Problem(NamedTuple):
+    gram: Array
+    b: Array
+    thresholds: Array
+    ridge: float
+    upper: float
+
+
+@njit(cache=True, **BARE)
 def solve_rows(
     gram: Array,
     correlations: Array,
@@ -63,198 +99,234 @@ def solve_rows(
     `correlations`.
     """
     counts, words, codes = found
-    total = 0
+    end = pinned = 0
     for i in range(len(correlations)):
-        free, pinned = _solve(gram, correlations[i], thresholds[owners[i]], ridges[i], upper, work)
-        counts[i] = free + pinned
-        for a in range(free + pinned):
-            words[total] = work.words[a] if a < free else work.pinned[a - free]
-            codes[total] = work.codes[a] if a < free else upper
-            total += 1
-    return total
+        problem, start = Problem(gram, correlations[i], thresholds[owners[i]], ridges[i], upper), end
+        if i == 0 or pinned or owners[i] != owners[i - 1]:
+            for word in range(len(work.low)):
+                _rest(word, 0.0, problem, work)
+        free, pinned = _solve(problem, work)
+        for a in range(U(free)):
+            words[U(end)], codes[U(end)], end = work.words[a], work.codes[a], end + 1
+            _rest(work.words[a], 0.0, problem, work)
+            _clear(a, free, work)
+        for word in range(len(work.low) if pinned else 0):
+            if work.high[word] == FAR:
+                words[end], codes[end], end = word, upper, end + 1
+        counts[i] = end - start
+    return end
 
 
-@step
-def _solve(
-    gram: Array, b: Array, thresholds: Array, ridge: float, upper: float, work: Work
-) -> tuple[int, int]:
-    signed, stretch = upper == np.inf, len(b) // STRETCHES
-    free, pinned, floor = 0, 0, 0.0
-    for scan in range(10 * len(b)):
-        _scan(gram, b, free, pinned, work)
-        first, largest = _nominate(thresholds, signed, work)
-        floor = floor if scan else TOLERANCE * largest
-        least, moved = max(ENTRY_SHARE * largest, floor), False
-        for turn in range(STRETCHES + pinned):
-            if turn < STRETCHES:
-                part = (first + turn) % STRETCHES
-                if _excess_in(work.nominees[part]) <= least:
-                    continue
-                word, code = U(part * stretch + work.nominees[part] % PLACES), 0.0
-                slope = _slope(gram, b, word, free, work)
-                sign = -1.0 if signed and slope < 0 else 1.0
-                excess = sign * slope - thresholds[word]
-            else:
-                word, code, sign = U(work.pinned[turn - STRETCHES]), upper, -1.0
-                excess = thresholds[word] + ridge * upper - _slope(gram, b, word, free, work)
-            if excess <= least or free == len(work.words):
-                continue
-            if code:
-                pinned -= 1
-                work.pinned[turn - STRETCHES] = work.pinned[pinned]
-                _add_row(b, gram, word, upper)
-            free, pinned = _enter(gram, b, word, code, sign, excess, ridge, upper, free, pinned, work)
-            moved = True
-            if code:
+@inlined
+def _solve(problem: Problem, work: Work) -> tuple[int, int]:
+    """Returns the number of free words and of pinned ones."""
+    free, pinned, floor = 0, 0, F(0)
+    for scan in range(10 * len(problem.b)):
+        keys = _scan(problem, free, work)
+        floor = floor if scan else max(F(TOLERANCE) * largest(keys), F(1) / FAR)
+        least, moved = max(F(ENTRY_SHARE) * largest(keys), floor), False
+        for _ in range(min(1 + len(problem.b) // WORDS_PER_ROUND, MOST_ROUNDS)):
+            best = maxima(keys, NOMINEES)
+            if not any_of(best > least):
                 break
+            store(work.nominees, 0, viewed(best, np.int32) & MAX_WORDS - 1)
+            free, pinned, entered = _admit(least, free, pinned, problem, work)
+            if not entered:
+                break
+            keys, moved = where(keys == repeated(best, SPAN), -np.inf, keys), True
         if not moved:
             break
     return free, pinned
 
 
-@step
-def _scan(gram: Array, b: Array, free: int, pinned: int, work: Work) -> None:
-    """Each unused word's correlation with the residual. Four rows of `gram` share a pass."""
-    slopes = work.slopes
-    for a in range(0, max(free, 1), 4):
-        (w0, c0), (w1, c1) = _term(a, free, work), _term(a + 1, free, work)
-        (w2, c2), (w3, c3) = _term(a + 2, free, work), _term(a + 3, free, work)
-        if a:
-            for m in range(U(len(b))):
-                slopes[m] -= c0 * gram[w0, m] + c1 * gram[w1, m] + c2 * gram[w2, m] + c3 * gram[w3, m]
-        else:
-            for m in range(U(len(b))):
-                slopes[m] = b[m] - (c0 * gram[w0, m] + c1 * gram[w1, m] + c2 * gram[w2, m] + c3 * gram[w3, m])
+@inlined
+def _scan(problem: Problem, free: int, work: Work) -> Lanes:
+    """The best key among the words at each place in a span."""
+    best = repeated(F(-np.inf), SPAN)
+    for start in range(0, len(problem.b), SPAN):
+        slopes = load(problem.b, start, SPAN)
+        for a in range(U(free)):
+            slopes -= work.codes[a] * load(problem.gram[work.words[a]], start, SPAN)
+        low, high = load(work.low, start, SPAN), load(work.high, start, SPAN)
+        best = maximum(best, _keys(slopes, low, high, lane_numbers(SPAN) | start))
+    return best
+
+
+@inlined
+def _keys(slopes: Lanes, low: Lanes, high: Lanes, numbers: Lanes) -> Lanes:
+    """Each slope's excess, with its number for the lowest bits: the largest key tells which word it is."""
+    excess = maximum(slopes - high, low - slopes)
+    return viewed(viewed(excess, np.int32) & -MAX_WORDS | numbers, np.float32)
+
+
+@inlined
+def _admit(least: np.float32, free: int, pinned: int, problem: Problem, work: Work) -> tuple[int, int, bool]:
+    """Let the nominees enter whose excess is above `least`. Also returns whether any did."""
+    b, low, high = _nominated(problem.b, work), _nominated(work.low, work), _nominated(work.high, work)
     for a in range(U(free)):
-        slopes[work.words[a]] = 0
-    for a in range(U(pinned)):
-        slopes[work.pinned[a]] = 0
+        store(work.products[a], 0, _nominated(problem.gram[work.words[a]], work))
+    for turn in range(NOMINEES):
+        slopes = b - _weighted(work.codes, work.products, 0, free)
+        store(work.slopes, 0, slopes)
+        key = largest(_keys(slopes, low, high, lane_numbers(NOMINEES)))
+        if not key > least or free == len(work.words):
+            return free, pinned, turn > 0
+        nominee = U(F(key).view(np.int32) & NOMINEES - 1)
+        free, pins, unpins = _enter(nominee, free, problem, work)
+        if pins or unpins:
+            return free, pinned + pins - unpins, True
+        entered = lane_numbers(NOMINEES) == nominee
+        low, high = where(entered, -FAR, low), where(entered, FAR, high)
+    return free, pinned, True
 
 
-@step
-def _term(a: int, free: int, work: Work) -> tuple[np.uint32, np.float32]:
-    place = U(a if a < free else 0)
-    return work.words[place], np.float32(work.codes[place] if a < free else 0)
+@inlined
+def _nominated(values: Array, work: Work) -> Lanes:
+    return gather(values, work.nominees, 0, NOMINEES)
 
 
-@step
-def _nominate(thresholds: Array, signed: bool, work: Work) -> tuple[int, np.float32]:
-    """The best stretch and its excess. Positive floats sort as their bits do, and integer maxima vectorise."""
-    stretch, first = U(len(thresholds) // STRETCHES), 0
-    mask = np.int32(0x7FFFFFFF if signed else -1)
-    for part in range(STRETCHES):
-        start, best = U(part) * stretch, np.int32(0)
-        for m in range(stretch):
-            size = np.int32(np.float32(work.slopes[start + m]).view(np.int32) & mask).view(np.float32)
-            bits = np.float32(size - thresholds[start + m]).view(np.int32)
-            best = max(best, np.int32(bits & -PLACES | np.int32(m)))
-        work.nominees[part] = best
-        first = part if best > work.nominees[first] else first
-    return first, _excess_in(work.nominees[first])
+@inlined
+def _enter(nominee: np.uint64, free: int, problem: Problem, work: Work) -> tuple[int, int, int]:
+    """Move a word's code until its excess is gone or it has crossed to its other bound.
 
-
-@step
-def _excess_in(key: int) -> np.float32:
-    return np.int32(key & -PLACES).view(np.float32)
-
-
-@step
-def _slope(gram: Array, b: Array, word: np.uint64, free: int, work: Work) -> float:
-    """One word's correlation with the residual. Leaves its products with the free words in `column`."""
-    slope = np.float64(b[word])
-    for a in range(U(free)):
-        work.column[a] = gram[work.words[a], word]
-        slope -= work.column[a] * work.codes[a]
-    return slope
-
-
-@step
-def _enter(
-    gram: Array,
-    b: Array,
-    word: np.uint64,
-    code: float,
-    sign: float,
-    excess: float,
-    ridge: float,
-    upper: float,
-    free: int,
-    pinned: int,
-    work: Work,
-) -> tuple[int, int]:
-    """Move a word's code towards `sign` until its excess is gone or it has crossed to its other bound."""
-    codes, signs, shift = work.codes, work.signs, work.shift
-    diagonal, room = gram[word, word] + ridge, upper
+    Returns the number of free words, and how many were pinned and unpinned, either of which changes `b`.
+    """
+    word, slope, upper = U(work.nominees[nominee]), np.float64(work.slopes[nominee]), problem.upper
+    over, under = slope - work.high[word], work.low[word] - slope
+    excess, sign = max(over, under), 1.0 if over > under else -1.0
+    code, room, pins, unpins = 0.0, upper, 0, 0
+    if work.high[word] == FAR:
+        code, unpins = upper, 1
+        _add_row(word, upper, problem)
+    products, diagonal = _nominated(problem.gram[word], work), problem.gram[word, word] + problem.ridge
     while True:
-        curvature = max(diagonal - _give_way(free, work), 1e-7 * diagonal)
-        distance, blocker, bound = min(excess / curvature, room), np.int64(free), 0.0
-        for a in range(U(free)):
-            size = signs[a] * (codes[a] - distance * sign * shift[a])
-            if (size < 0 or size > upper) and shift[a]:
-                blocker, bound = np.int64(a), 0.0 if size < 0 else upper
-                distance = max((codes[a] - bound) / (sign * shift[a]), 0.0)
-        for a in range(U(free)):
-            codes[a] -= distance * sign * shift[a]
+        curvature = max(diagonal - _give_way(nominee, free, work), 1e-7 * diagonal)
+        distance, blocker, bound = _blocked(min(excess / curvature, room), sign, upper, free, work)
+        for a in range(0, free, GROUP):
+            store(work.codes, a, load(work.codes, a, GROUP) - distance * sign * load(work.shift, a, GROUP))
         code, excess, room = code + distance * sign, excess - distance * curvature, room - distance
         if blocker == free and room > 0:
-            work.words[free], codes[free], signs[free] = word, code, sign if upper == np.inf else 1.0
-            _grow_inverse(free, curvature, work)
-            return free + 1, pinned
-        if bound or (blocker == free and sign > 0):
-            work.pinned[pinned] = word if blocker == free else U(work.words[blocker])
-            _add_row(b, gram, U(work.pinned[pinned]), -upper)
-            pinned += 1
+            _grow(free, curvature, code, sign if upper == np.inf else 1.0, work)
+            work.words[U(free)], work.low[word], work.high[word] = word, -FAR, FAR
+            store(work.products[U(free)], 0, products)
+            return free + 1, pins, unpins
+        resting = word if blocker == free else U(work.words[U(blocker)])
+        bound = upper if blocker == free and sign > 0 else bound
+        _rest(resting, bound, problem, work)
+        if bound:
+            pins += 1
+            _add_row(resting, -upper, problem)
         if blocker == free:
-            return free, pinned
+            return free, pins, unpins
         free -= 1
         _drop(U(blocker), U(free), work)
 
 
-@step
-def _give_way(free: int, work: Work) -> float:
+@inlined
+def _rest(word: int, bound: float, problem: Problem, work: Work) -> None:
+    """Set the limits of the slope within which a word stays at zero or at the upper bound."""
+    threshold = problem.thresholds[U(word)]
+    if bound:
+        work.low[U(word)], work.high[U(word)] = threshold + problem.ridge * bound, FAR
+    else:
+        work.low[U(word)], work.high[U(word)] = -threshold if problem.upper == np.inf else -FAR, threshold
+
+
+@inlined
+def _give_way(nominee: np.uint64, free: int, work: Work) -> float:
     """Set `shift`, the entering word in terms of the free ones, and return the energy that they explain."""
-    explained = 0.0
     for a in range(U(free)):
-        total = 0.0
-        for c in range(U(free)):
-            total += work.inverse[a, c] * work.column[c]
-        work.shift[a] = total
-        explained += total * work.column[a]
-    return explained
+        work.column[a] = work.products[a, nominee]
+    explained = repeated(0.0, GROUP)
+    for start in range(0, free + 1, GROUP):
+        shift = _weighted(work.column, work.inverse, start, free)
+        store(work.shift, start, shift)
+        explained += shift * load(work.column, start, GROUP)
+    return total(explained)
 
 
-@step
-def _grow_inverse(free: int, curvature: float, work: Work) -> None:
-    last, pivot = U(free), 1 / curvature
-    _add_outer(last, pivot, work)
-    for a in range(last):
-        work.inverse[a, last] = work.inverse[last, a] = -pivot * work.shift[a]
-    work.inverse[last, last] = pivot
+@inlined
+def _weighted(weights: Array, rows: Array, start: int, free: int) -> Lanes:
+    """weights[:free] @ rows[:free, start : start + GROUP], where one of the two is zero past `free`."""
+    sums = repeated(rows.dtype.type(0), GROUP)
+    # Four rows at a time, so that the processor doesn't wait for a single sum.
+    for a in range(0, free, 4):
+        four = weights[U(a)] * load(rows[U(a)], start, GROUP)
+        for later in range(1, 4):
+            four += weights[U(a + later)] * load(rows[U(a + later)], start, GROUP)
+        sums += four
+    return sums
 
 
-@step
+@inlined
+def _blocked(distance: float, sign: float, upper: float, free: int, work: Work) -> tuple[float, int, float]:
+    """How far the entering code can move, which free word stops it (`free` for none), and at which bound."""
+    codes, signs, shift = work.codes, work.signs, work.shift
+    blocker, bound, beyond = free, 0.0, repeated(0.0, GROUP)
+    for a in range(0, free, GROUP):
+        sizes = load(signs, a, GROUP) * (load(codes, a, GROUP) - distance * sign * load(shift, a, GROUP))
+        beyond = maximum(beyond, maximum(0 - sizes, sizes - upper))
+    if any_of(beyond > 0):
+        for place in range(U(free)):
+            size = signs[place] * (codes[place] - distance * sign * shift[place])
+            if (size < 0 or size > upper) and shift[place]:
+                blocker, bound = np.int64(place), 0.0 if size < 0 else upper
+                distance = max((codes[place] - bound) / (sign * shift[place]), 0.0)
+    return distance, blocker, bound
+
+
+@inlined
+def _grow(free: int, curvature: float, code: float, sign: float, work: Work) -> None:
+    """Append the entering word to the free ones."""
+    _put(work.shift, free, -1.0)
+    _put(work.codes, free, code)
+    _put(work.signs, free, sign)
+    _add_outer(free + 1, 1 / curvature, work)
+
+
+@inlined
+def _put(values: Array, place: int, value: float) -> None:
+    """values[place] = value. A vector that is loaded just after a store to one lane would have to wait."""
+    start = place & -GROUP
+    store(values, start, where(lane_numbers(GROUP) == place - start, value, load(values, start, GROUP)))
+
+
+@inlined
 def _drop(gone: np.uint64, last: np.uint64, work: Work) -> None:
     """Take one word out of the free ones. The last takes its place."""
-    inverse, shift = work.inverse, work.shift
-    pivot = 1 / inverse[gone, gone]
+    inverse, size = work.inverse, np.int64(last) + 1
+    for start in range(0, size, GROUP):
+        store(work.shift, start, load(inverse[gone], start, GROUP))
+    _add_outer(size, -1 / inverse[gone, gone], work)
+    for start in range(0, size, GROUP):
+        store(inverse[gone], start, load(inverse[last], start, GROUP))
     for a in range(last):
-        shift[a] = inverse[gone, last if a == gone else a]
-    for a in range(last):
-        inverse[gone, a] = inverse[a, gone] = inverse[last, last if a == gone else a]
-    _add_outer(last, -pivot, work)
-    work.words[gone], work.codes[gone] = work.words[last], work.codes[last]
-    work.signs[gone], work.column[gone] = work.signs[last], work.column[last]
+        inverse[a, gone], inverse[a, last] = inverse[a, last], 0
+    work.words[gone], work.codes[gone], work.signs[gone] = (
+        work.words[last],
+        work.codes[last],
+        work.signs[last],
+    )
+    store(work.products[gone], 0, load(work.products[last], 0, NOMINEES))
+    _clear(last, size, work)
 
 
-@step
-def _add_outer(size: np.uint64, weight: float, work: Work) -> None:
-    for a in range(size):
-        factor = weight * work.shift[a]
-        for c in range(size):
-            work.inverse[a, c] += factor * work.shift[c]
+@inlined
+def _clear(place: np.uint64, size: int, work: Work) -> None:
+    work.codes[place] = 0
+    for start in range(0, size, GROUP):
+        store(work.inverse[place], start, repeated(0.0, GROUP))
 
 
-@step
-def _add_row(b: Array, gram: Array, word: np.uint64, weight: float) -> None:
-    for m in range(U(len(b))):
-        b[m] += weight * gram[word, m]
+@inlined
+def _add_outer(size: int, weight: float, work: Work) -> None:
+    for start in range(0, size, GROUP):
+        scaled = weight * load(work.shift, start, GROUP)
+        for a in range(U(size)):
+            store(work.inverse[a], start, load(work.inverse[a], start, GROUP) + work.shift[a] * scaled)
+
+
+@inlined
+def _add_row(word: np.uint64, weight: float, problem: Problem) -> None:
+    for start in range(0, len(problem.b), SPAN):
+        store(problem.b, start, load(problem.b, start, SPAN) + weight * load(problem.gram[word], start, SPAN))

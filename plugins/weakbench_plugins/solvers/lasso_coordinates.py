@@ -6,16 +6,13 @@ hold on each other, so that a few sweeps converge.
 Words move four at a time, so that the processor never waits for a single sum.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
+from weakbench_plugins.lanes import BARE, inlined, load, store, total
 
 # Sweeps cover the words in use and those within this share of their threshold.
 MARGIN = 0.15
@@ -27,13 +24,6 @@ CHUNK = 128
 
 U = np.uint64
 F = np.float32
-OPTIONS = {
-    "fastmath": {"contract", "reassoc", "nsz", "nnan"},
-    "error_model": "numpy",
-    "nogil": True,
-    "_nrt": False,
-}
-step = njit(inline="always", **OPTIONS)
 
 
 class Descent(NamedTuple):
@@ -48,7 +38,7 @@ class Descent(NamedTuple):
     scanned: Array
 
 
-@njit(cache=True, **OPTIONS)
+@njit(cache=True, **BARE)
 def descend_rows(
     X: Array,
     pulls: Array,
@@ -61,18 +51,18 @@ def descend_rows(
 ) -> int:
     """As `lasso_active_set.solve_rows`, but from the rows themselves."""
     counts, words, codes = found
-    bounds, total = (F(-np.inf if upper == np.inf else 0), F(upper)), 0
+    bounds, end = (F(-np.inf if upper == np.inf else 0), F(upper)), 0
     for i in range(len(X)):
         size = _descend(X[i], pulls[i], thresholds[owners[i]], F(ridges[i]), bounds, work)
-        first = total
+        first = end
         for word in work.chosen[:size]:
-            words[total], codes[total] = word, work.codes[word]
-            total += work.codes[word] != 0
-        counts[i] = total - first
-    return total
+            words[end], codes[end] = word, work.codes[word]
+            end += work.codes[word] != 0
+        counts[i] = end - first
+    return end
 
 
-@step
+@inlined
 def _descend(x: Array, pull: Array, thresholds: Array, ridge: F, bounds: tuple[F, F], work: Descent) -> int:
     size, enough = _start(x, pull, thresholds, ridge, bounds, work), F(0)
     for j in range(len(x)):
@@ -92,7 +82,7 @@ def _descend(x: Array, pull: Array, thresholds: Array, ridge: F, bounds: tuple[F
     return size
 
 
-@step
+@inlined
 def _start(x: Array, pull: Array, thresholds: Array, ridge: F, bounds: tuple[F, F], work: Descent) -> int:
     """Begin near the code that the ridge and the pull would give on their own."""
     codes, size = work.codes, 0
@@ -112,7 +102,7 @@ def _start(x: Array, pull: Array, thresholds: Array, ridge: F, bounds: tuple[F, 
     return size
 
 
-@step
+@inlined
 def _choose(pull: Array, thresholds: Array, work: Descent) -> tuple[int, F, bool]:
     """Scan all words. Returns how many to sweep, the squared distance that the residual must move before
     any other can enter, and whether an unused one enters now."""
@@ -134,7 +124,7 @@ def _choose(pull: Array, thresholds: Array, work: Descent) -> tuple[int, F, bool
     return size, (F(MARGIN) * np.int32(lowest).view(F)) ** 2 / work.energy, entering
 
 
-@step
+@inlined
 def _sweep(pull: Array, thresholds: Array, ridge: F, bounds: tuple[F, F], size: int, work: Descent) -> F:
     """Move each chosen word towards its best code, and return about how much the objective fell."""
     # With this curvature, four words that move at once lower the objective even if they are all alike.
@@ -152,7 +142,7 @@ def _sweep(pull: Array, thresholds: Array, ridge: F, bounds: tuple[F, F], size: 
     return (curvature + ridge) * gain
 
 
-@step
+@inlined
 def _move(word: U, correlation: F, terms: tuple[Array, Array, F, F, tuple[F, F]], work: Descent) -> F:
     """Soft-threshold one code, and return its change."""
     pull, thresholds, curvature, scale, (low, high) = terms
@@ -163,7 +153,7 @@ def _move(word: U, correlation: F, terms: tuple[Array, Array, F, F, tuple[F, F]]
     return best - code
 
 
-@step
+@inlined
 def _shuffle(chosen: Array, size: int, seed: U) -> U:
     """Words that share a direction converge far sooner in a fresh order than in a fixed one."""
     for a in range(U(1), U(size)):
@@ -173,67 +163,30 @@ def _shuffle(chosen: Array, size: int, seed: U) -> U:
     return seed
 
 
-@step
+@inlined
 def _four(a: int, size: int, work: Descent) -> tuple[U, ...]:
     """The next chosen words. The last one repeats to fill up."""
     chosen, last = work.chosen, size - 1
     return U(chosen[a]), U(chosen[min(a + 1, last)]), U(chosen[min(a + 2, last)]), U(chosen[min(a + 3, last)])
 
 
-@step
+@inlined
 def _correlations(four: tuple[U, ...], work: Descent) -> tuple[F, ...]:
-    (w0, w1, w2, w3), words, residual = four, work.words, work.residual
+    (w0, w1, w2, w3), words = four, work.words
     s0 = s1 = s2 = s3 = F(0)
-    for chunk in range(U(len(residual) // CHUNK)):
-        s0, s1 = s0 + _dot(residual, words, w0, chunk), s1 + _dot(residual, words, w1, chunk)
-        s2, s3 = s2 + _dot(residual, words, w2, chunk), s3 + _dot(residual, words, w3, chunk)
+    for start in range(0, len(work.residual), CHUNK):
+        residual = load(work.residual, start, CHUNK)
+        s0 += total(residual * load(words[w0], start, CHUNK))
+        s1 += total(residual * load(words[w1], start, CHUNK))
+        s2 += total(residual * load(words[w2], start, CHUNK))
+        s3 += total(residual * load(words[w3], start, CHUNK))
     return s0, s1, s2, s3
 
 
-@step
+@inlined
 def _explain(four: tuple[U, ...], codes: tuple[F, ...], work: Descent) -> None:
-    for chunk in range(U(len(work.residual) // CHUNK)):
-        _subtract(work.residual, work.words, four, codes, chunk)
-
-
-# The loops that LLVM makes of such short sums spend most of their time starting and ending. These two are
-# written as single vectors instead, which it fits to any processor.
-VECTOR, FAST = ir.VectorType(ir.FloatType(), CHUNK), ["reassoc", "contract"]
-
-
-def _chunk_of(context: Any, builder: Any, kind: Any, array: Any, chunk: Any, row: Any = None) -> Any:
-    fields = context.make_array(kind)(context, builder, array)
-    start = fields.data
-    if row is not None:
-        start = builder.gep(start, [builder.mul(row, builder.extract_value(fields.shape, 1))])
-    return builder.gep(builder.bitcast(start, VECTOR.as_pointer()), [chunk])
-
-
-@intrinsic
-def _dot(typing_context: Any, residual: Any, words: Any, word: Any, chunk: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.load(_chunk_of(context, builder, residual, values[0], values[3]), align=4)
-        second = builder.load(_chunk_of(context, builder, words, values[1], values[3], values[2]), align=4)
-        summing = ir.FunctionType(VECTOR.element, [VECTOR.element, VECTOR])
-        add = get_or_insert_function(builder.module, summing, f"llvm.vector.reduce.fadd.v{CHUNK}f32")
-        return builder.call(
-            add, [VECTOR.element(-0.0), builder.fmul(first, second, flags=FAST)], fastmath=FAST
-        )
-
-    return types.float32(residual, words, types.uint64, types.uint64), generate
-
-
-@intrinsic
-def _subtract(typing_context: Any, residual: Any, words: Any, rows: Any, codes: Any, chunk: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _chunk_of(context, builder, residual, values[0], values[4])
-        total, lanes = builder.load(target, align=4), ir.VectorType(ir.IntType(32), CHUNK)
-        for k in range(len(rows)):
-            row, code = builder.extract_value(values[2], k), builder.extract_value(values[3], k)
-            word = builder.load(_chunk_of(context, builder, words, values[1], values[4], row), align=4)
-            code = builder.insert_element(VECTOR(None), code, lanes.element(0))
-            product = builder.fmul(builder.shuffle_vector(code, code, lanes(None)), word, flags=FAST)
-            total = builder.fsub(total, product, flags=FAST)
-        builder.store(total, target, align=4)
-
-    return types.void(residual, words, rows, codes, types.uint64), generate
+    for start in range(0, len(work.residual), CHUNK):
+        residual = load(work.residual, start, CHUNK)
+        for k in range(4):
+            residual -= codes[k] * load(work.words[four[k]], start, CHUNK)
+        store(work.residual, start, residual)
