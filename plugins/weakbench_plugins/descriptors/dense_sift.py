@@ -103,6 +103,7 @@ class Rings(NamedTuple):
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _describe(image: Array, top: int, left: int, step: int, cell: int, contrast: float, out: Array) -> None:
+    """Fill `out` with the patches of the grid that starts at `top` and `left`, a strip of columns at a time."""
     height, width = image.shape
     rows, columns = (height - 4 * cell) // step + 1, (width - 4 * cell) // step + 1
     patches = out.reshape(rows, columns, 128)

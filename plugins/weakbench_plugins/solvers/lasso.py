@@ -119,11 +119,12 @@ class Coder:
         # Without a ridge, the free words are linearly independent but for rounding.
         most = width if with_ridge else min(width, 2 * length + 8)
         room = most + -most % GROUP + GROUP
-        limits = aligned(width), aligned(width)
-        nominees = aligned(NOMINEES, dtype=np.int32), aligned(NOMINEES)
-        words, products = np.zeros(most, np.uint32), aligned_zeros(room, NOMINEES, np.float32)
-        vectors, inverse = aligned_zeros(4, room, np.float64), aligned_zeros(room, room + 8, np.float64)
-        return Work(*limits, *nominees, words, products, *vectors, inverse)
+        low, high, slopes = aligned(width), aligned(width), aligned(NOMINEES)
+        nominees, words = aligned(NOMINEES, dtype=np.int32), np.zeros(most, np.uint32)
+        products = aligned_zeros(room, NOMINEES, np.float32)
+        codes, signs, column, shift = aligned_zeros(4, room, np.float64)
+        inverse = aligned_zeros(room, room + 8, np.float64)
+        return Work(low, high, nominees, slopes, words, products, codes, signs, column, shift, inverse)
 
     def _descent(self) -> Descent:
         words = padded(self._padded, CHUNK)

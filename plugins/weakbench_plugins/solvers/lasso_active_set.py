@@ -267,10 +267,10 @@ def _blocked(distance: float, sign: float, upper: float, free: int, work: Work) 
         sizes = load(signs, a, GROUP) * (load(codes, a, GROUP) - distance * sign * load(shift, a, GROUP))
         beyond = maximum(beyond, maximum(0 - sizes, sizes - upper))
     if any_of(beyond > 0):
-        for place in range(U(free)):
+        for place in range(free):
             size = signs[place] * (codes[place] - distance * sign * shift[place])
             if (size < 0 or size > upper) and shift[place]:
-                blocker, bound = np.int64(place), 0.0 if size < 0 else upper
+                blocker, bound = place, 0.0 if size < 0 else upper
                 distance = max((codes[place] - bound) / (sign * shift[place]), 0.0)
     return distance, blocker, bound
 
