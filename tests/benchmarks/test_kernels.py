@@ -10,6 +10,7 @@ import pytest
 
 import weakbench
 from benchmarks.peers import blas_kernels, spams, spams_codes, spams_words, vl_dsift, vl_hog
+from benchmarks.processor_time import peers_clock, pytestmark, seconds  # noqa: F401
 from benchmarks.scenes import held_out_descriptors, scene_images, training_descriptors
 from weakbench_plugins.features.hog import hog_cells
 
@@ -136,7 +137,7 @@ def test_sparse_coding(compare, report, real_data, n_words, sparsity):
     )
     ready, block = dictionary(), np.empty((1024, n_words), np.float32)
     coding, product = (
-        min(repeat(job, number=1, repeat=2 if n_words > 1024 else 5))
+        min(repeat(job, timer=seconds, number=1, repeat=2 if n_words > 1024 else 5))
         for job in (lambda: ready.sparse_transform(X), lambda: bare_product(X, words, block))
     )
     report(f"{ours.nnz / len(X):.1f} words a code; {coding / product:.2f} times the bare product")

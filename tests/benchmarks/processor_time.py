@@ -1,0 +1,19 @@
+"""Has `compare` count processor time, workers included. Other jobs on the machine disturb it far less."""
+
+import os
+import time
+
+import pytest
+
+
+def seconds():
+    used = os.times()
+    return time.process_time() + used.children_user + used.children_system
+
+
+@pytest.fixture(autouse=True)
+def peers_clock(monkeypatch):
+    monkeypatch.setattr(time, "perf_counter", seconds)
+
+
+pytestmark = pytest.mark.benchmark(timer=seconds)
