@@ -17,10 +17,10 @@ def one_thread():
         yield
 
 
-def timed(function):
-    start = time.perf_counter()
+def timed(function, clock):
+    start = clock()
     result = function()
-    return time.perf_counter() - start, result
+    return clock() - start, result
 
 
 @pytest.fixture
@@ -30,15 +30,17 @@ def report(request):
 
 
 @pytest.fixture
-def compare(benchmark, report):
+def compare(request, benchmark, report):
     """Time `ours` and `peer`, report the ratio of their best times, and return both results.
 
     The ratio is never asserted. Assert equal quality on the results.
     """
+    marker = request.node.get_closest_marker("benchmark")
+    clock = marker.kwargs["timer"] if marker else time.perf_counter
 
     def run(ours, peer, *, peer_name, goal, rounds=3):
         our_result = benchmark.pedantic(ours, rounds=rounds, warmup_rounds=1)
-        peer_runs = [timed(peer) for _ in range(rounds)]
+        peer_runs = [timed(peer, clock) for _ in range(rounds)]
         our_seconds, peer_seconds = benchmark.stats.stats.min, min(seconds for seconds, _ in peer_runs)
         ratio = peer_seconds / our_seconds
         benchmark.extra_info.update(peer=peer_name, peer_seconds=peer_seconds, ratio=ratio, goal=goal)

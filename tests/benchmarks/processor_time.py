@@ -11,9 +11,4 @@ def seconds():
     return time.process_time() + used.children_user + used.children_system
 
 
-@pytest.fixture(autouse=True)
-def peers_clock(monkeypatch):
-    monkeypatch.setattr(time, "perf_counter", seconds)
-
-
 pytestmark = pytest.mark.benchmark(timer=seconds)

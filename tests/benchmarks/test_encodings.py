@@ -5,7 +5,7 @@ import pytest
 
 import weakbench
 from benchmarks.peers import INT, POINTER, SIZE, vlfeat
-from benchmarks.processor_time import peers_clock, pytestmark  # noqa: F401
+from benchmarks.processor_time import pytestmark  # noqa: F401
 
 FLOAT, L2_DISTANCE = INT(1), INT(1)
 FISHER_IMPROVED = INT(0b11)

@@ -10,7 +10,7 @@ import pytest
 
 import weakbench
 from benchmarks.peers import blas_kernels, spams, spams_codes, spams_words, vl_dsift, vl_hog
-from benchmarks.processor_time import peers_clock, pytestmark, seconds  # noqa: F401
+from benchmarks.processor_time import pytestmark, seconds  # noqa: F401
 from benchmarks.scenes import held_out_descriptors, scene_images, training_descriptors
 from weakbench_plugins.features.hog import hog_cells
 

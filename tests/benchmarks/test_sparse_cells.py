@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 import weakbench
 from benchmarks.peers import spams, spams_codes, spams_words, vl_dsift
-from benchmarks.processor_time import peers_clock, pytestmark  # noqa: F401
+from benchmarks.processor_time import pytestmark  # noqa: F401
 from benchmarks.scenes import held_out_descriptors, scene_files, training_descriptors
 
 TRAIN, TEST = 100, 10
