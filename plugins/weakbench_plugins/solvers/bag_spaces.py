@@ -37,23 +37,23 @@ class Scores(NamedTuple):
 
 
 class Kernels:
-    def __init__(self, n_bags: int) -> None:
-        self.kernels = np.empty((0, n_bags, n_bags))
+    def __init__(self) -> None:
+        self.kernels: list[Array] = []
 
     def __len__(self) -> int:
         return len(self.kernels)
 
     def add(self, means: Array) -> None:
         precise = means.astype(np.float64)
-        self.kernels = np.concatenate([self.kernels, [precise @ precise.T]])
+        self.kernels.append(precise @ precise.T)
 
     def scores(self, B: csr_array, weights: Array) -> Scores:
-        kernel = np.tensordot(weights, self.kernels, axes=1)
+        kernel = sum(weight * kernel for weight, kernel in zip(weights, self.kernels, strict=True))
         return Scores(np.ascontiguousarray(B.T @ kernel), kernel, np.empty(0))
 
     def norms(self, B: csr_array, scores: Scores) -> Array:
         pairs = (B @ B.T).tocoo()
-        norms: Array = np.maximum(self.kernels[:, pairs.row, pairs.col] @ pairs.data, 0.0)
+        norms: Array = np.maximum([kernel[pairs.row, pairs.col] @ pairs.data for kernel in self.kernels], 0.0)
         return norms
 
 
@@ -76,7 +76,7 @@ class Points:
 
 
 def bag_space(means: Sequence[Array]) -> Kernels | Points:
-    space = (Kernels if len(means[0]) <= MOST_BAGS_IN_KERNELS else Points)(len(means[0]))
+    space = Kernels() if len(means[0]) <= MOST_BAGS_IN_KERNELS else Points(len(means[0]))
     for selected in means:
         space.add(selected)
     return space

@@ -6,6 +6,8 @@ are (I - H_BB)^-1 (Y - H Y)_B. In the eigenbasis of Z'Z, H is cheap for every pe
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import TypeAlias
 
 import numpy as np
@@ -30,11 +32,8 @@ def one_hot(numbers: Array) -> sparse.csr_array:
 
 def column_products(Y: sparse.csr_array, blocks: Iterable[tuple[slice, Array]]) -> Array:
     """Y' A, for a matrix A that comes as blocks of rows."""
-    dense, products = Y.nnz > SPARSE_SHARE * Y.shape[0] * Y.shape[1], np.empty(0)
-    for rows, block in blocks:
-        products = np.zeros((Y.shape[1], block.shape[1]), np.float32) if rows.start == 0 else products
-        products += (Y[rows].toarray() if dense else Y[rows]).T @ block
-    return products
+    dense = Y.nnz > SPARSE_SHARE * Y.shape[0] * Y.shape[1]
+    return reduce(iadd, ((Y[rows].toarray() if dense else Y[rows]).T @ block for rows, block in blocks))
 
 
 class Ridge:
