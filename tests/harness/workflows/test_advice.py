@@ -25,7 +25,7 @@ NEVER_SHOWN_WITHOUT = {
     "Context": {"--in-process"},
     "RunPlugin": {"--cache", "--data"},
     "Session": {"--scheduler"},
-    "_sheets_of": {"--images"},
+    "contact_sheets": {"--images"},
     "Store": {"--force"},
     "setup_of": {"--data", "--memory"},
     # `cache clear` gives a size, and users' own data is one data set with one method.
