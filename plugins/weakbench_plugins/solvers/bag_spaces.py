@@ -4,6 +4,7 @@ Few bags are held as kernels, whatever their width. Many are held as they are, s
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Kernels:
         self.kernels.append(precise @ precise.T)
 
     def scores(self, B: csr_array, weights: Array) -> Scores:
-        kernel = sum(weight * kernel for weight, kernel in zip(weights, self.kernels, strict=True))
+        kernel = reduce(np.add, map(np.multiply, weights, self.kernels))
         return Scores(np.ascontiguousarray(B.T @ kernel), kernel, np.empty(0))
 
     def norms(self, B: csr_array, scores: Scores) -> Array:
