@@ -12,7 +12,8 @@ import weakbench
 from blobs import blobs, flipped
 from weakbench_plugins.solvers import label_noise, ridge
 from weakbench_plugins.solvers.embedding import embed, similarities
-from weakbench_plugins.solvers.ridge import Ridge, one_hot
+from weakbench_plugins.solvers.one_hot import one_hot
+from weakbench_plugins.solvers.ridge import Ridge
 
 METHODS = [("noise_filter", "loo"), ("classifier", "robust"), ("classifier", "guided")]
 

@@ -9,7 +9,8 @@ from weakbench import Array, check_annotations, row_slices
 from weakbench_plugins.classifiers.svm_base import BestScoreClassifier
 from weakbench_plugins.parameters import Amount, Count, Positive, Seed
 from weakbench_plugins.solvers.embedding import Embedding, Kernel, embed, similarities
-from weakbench_plugins.solvers.ridge import Fit, one_hot
+from weakbench_plugins.solvers.one_hot import one_hot
+from weakbench_plugins.solvers.ridge import Fit
 
 
 class KernelRidge(BestScoreClassifier):

@@ -10,12 +10,13 @@ import weakbench
 from weakbench import Array
 from weakbench_plugins.checks import as_rows, as_sample
 from weakbench_plugins.compiling import njit
-from weakbench_plugins.dictionaries.kmeans import KMeansDictionary, one_hot
+from weakbench_plugins.dictionaries.kmeans import KMeansDictionary
 from weakbench_plugins.parameters import (
     Count,
     Seed,
 )
 from weakbench_plugins.solvers.kmeans import centroids, kmeans, nearest, nearest_k
+from weakbench_plugins.solvers.one_hot import one_hot
 
 LEAST_DESCRIPTORS_PER_WORD = 20
 EXACT_WORDS = 512

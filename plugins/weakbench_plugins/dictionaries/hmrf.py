@@ -22,9 +22,8 @@ import weakbench
 from weakbench import Array
 from weakbench_plugins.checks import as_rows, as_sample
 from weakbench_plugins.dictionaries.approximate_kmeans import ApproximateKMeans, compact_sample, grouped
-from weakbench_plugins.dictionaries.kmeans import one_hot
 from weakbench_plugins.dictionaries.sparse import KeepsCoder
-from weakbench_plugins.dictionaries.word_costs import WordCosts
+from weakbench_plugins.dictionaries.word_costs import WordCosts, slices
 from weakbench_plugins.features.attribute_logits import logits, squashing_of
 from weakbench_plugins.parameters import (
     Amount,
@@ -34,6 +33,7 @@ from weakbench_plugins.parameters import (
 )
 from weakbench_plugins.solvers.dictionary_learning import learn_words, refit_words
 from weakbench_plugins.solvers.kmeans import centroids, kmeans, nearest
+from weakbench_plugins.solvers.one_hot import one_hot
 
 MappingForm: TypeAlias = Literal["conditional", "paper"]
 # Bounds on what is held at once for a large vocabulary.
@@ -243,7 +243,7 @@ def attribute_mapping(A: Array, frequencies: csr_array, mapping: str, out: Array
     """
     M = np.empty((A.shape[1], frequencies.shape[1]), np.float32) if out is None else out
     by_word, totals = frequencies.T.tocsr(), frequencies.sum(axis=0)[:, None]
-    groups = [slice(first, first + ATTRIBUTES_AT_ONCE) for first in range(0, len(M), ATTRIBUTES_AT_ONCE)]
+    groups = slices(len(M), ATTRIBUTES_AT_ONCE)
 
     def sums(attributes: slice) -> Array:
         return by_word @ A[:, attributes].astype(np.float64)

@@ -2,7 +2,6 @@
 
 from typing import Self
 
-import numpy as np
 from scipy.sparse import csr_array
 
 from weakbench import Array, check_annotations
@@ -12,6 +11,7 @@ from weakbench_plugins.parameters import (
     Seed,
 )
 from weakbench_plugins.solvers.kmeans import kmeans, nearest
+from weakbench_plugins.solvers.one_hot import one_hot
 
 
 class KMeansDictionary:
@@ -35,8 +35,3 @@ class KMeansDictionary:
     def sparse_transform(self, descriptors: Array) -> csr_array:
         words = nearest(as_rows(descriptors, self.components_.shape[1]), self.components_)
         return one_hot(words, len(self.components_))
-
-
-def one_hot(words: Array, n_words: int) -> csr_array:
-    n = len(words)
-    return csr_array((np.ones(n, np.float32), words, np.arange(n + 1)), shape=(n, n_words))

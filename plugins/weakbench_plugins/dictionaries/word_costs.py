@@ -62,13 +62,13 @@ class WordCosts:
         return float(np.sqrt(np.maximum(squares - means**2, 0)).mean())
 
     def _tiles(self) -> Iterator[tuple[slice, slice, Array]]:
-        for images in _slices(len(self.A), IMAGES_AT_ONCE):
+        for images in slices(len(self.A), IMAGES_AT_ONCE):
             own = self.of_images(images)
-            for words in _slices(self.M.shape[1], WORDS_AT_ONCE):
+            for words in slices(self.M.shape[1], WORDS_AT_ONCE):
                 yield images, words, own.block(words)
 
 
-def _slices(count: int, step: int) -> list[slice]:
+def slices(count: int, step: int) -> list[slice]:
     return [slice(first, first + step) for first in range(0, count, step)]
 
 

@@ -11,13 +11,14 @@ import weakbench
 from weakbench import Array
 from weakbench_plugins.checks import as_rows, as_sample
 from weakbench_plugins.compiling import njit
-from weakbench_plugins.dictionaries.kmeans import KMeansDictionary, one_hot
+from weakbench_plugins.dictionaries.kmeans import KMeansDictionary
 from weakbench_plugins.dictionaries.supervision import image_classes
 from weakbench_plugins.parameters import (
     Seed,
     Whole,
 )
 from weakbench_plugins.solvers.kmeans import kmeans, nearest
+from weakbench_plugins.solvers.one_hot import one_hot
 
 # A Gaussian's mean is N(0, 1 / (MEAN_WEIGHT x precision)), and its precision is Gamma(SHAPE, RATE).
 MEAN_WEIGHT, SHAPE, RATE = 0.1, 0.01, 0.01

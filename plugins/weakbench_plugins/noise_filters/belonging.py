@@ -19,7 +19,7 @@ from weakbench_plugins.parameters import Positive, Seed
 from weakbench_plugins.solvers.embedding import embed
 from weakbench_plugins.solvers.label_noise import Beliefs, Labelling, infer
 from weakbench_plugins.solvers.name_scores import NameScores
-from weakbench_plugins.solvers.ridge import one_hot
+from weakbench_plugins.solvers.one_hot import one_hot
 from weakbench_plugins.solvers.second_annotator import consult, trust_in
 
 REFERENCES = 400

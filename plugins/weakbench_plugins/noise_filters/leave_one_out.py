@@ -13,7 +13,7 @@ from weakbench_plugins.noise_filters.selection import best_first, number_bags, p
 from weakbench_plugins.parameters import Count, Positive, Seed
 from weakbench_plugins.solvers.embedding import Kernel, embed
 from weakbench_plugins.solvers.label_noise import Beliefs, Labelling, infer
-from weakbench_plugins.solvers.ridge import one_hot
+from weakbench_plugins.solvers.one_hot import one_hot
 
 
 class LeaveOneOut(BaseEstimator):

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import linalg
 
 from weakbench import Array, row_blocks, row_slices
-from weakbench_plugins.solvers.ridge import Ridge, one_hot
+from weakbench_plugins.solvers.one_hot import one_hot
+from weakbench_plugins.solvers.ridge import Ridge
 
 Kernel = Literal["linear", "rbf"]
 

@@ -25,11 +25,6 @@ SPARSE_SHARE = 0.02
 """Where more entries than this are set, a dense product is faster than a sparse one."""
 
 
-def one_hot(numbers: Array) -> sparse.csr_array:
-    """A row for each of `numbers`, which count from 0."""
-    return sparse.csr_array((np.ones(len(numbers), np.float32), numbers, np.arange(len(numbers) + 1)))
-
-
 def column_products(Y: sparse.csr_array, blocks: Iterable[tuple[slice, Array]]) -> Array:
     """Y' A, for a matrix A that comes as blocks of rows."""
     dense = Y.nnz > SPARSE_SHARE * Y.shape[0] * Y.shape[1]
