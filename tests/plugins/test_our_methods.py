@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
@@ -10,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import weakbench
 from blobs import blobs, flipped
+from weakbench_plugins.classifiers import kernel_ridge
 from weakbench_plugins.solvers import label_noise, ridge
 from weakbench_plugins.solvers.embedding import embed, similarities
 from weakbench_plugins.solvers.one_hot import one_hot
@@ -273,3 +275,18 @@ def test_the_presets_run_tuned_in_a_suite(tmp_path):
     frame = weakbench.run(suite | {"tune": True, "normalize": True}, out=tmp_path, in_process=True).frame
     values = frame.pivot(index="method", columns="metric", values="value")
     assert (values.loc[["loo", "robust"], ["accuracy", "selection_auroc"]] > 0.75).all(axis=None)
+
+
+@pytest.mark.parametrize("name", ["kernel-ridge", "robust"])
+def test_a_path_equals_separate_fits_and_decomposes_each_kernel_once(name, monkeypatch):
+    X, y = load_digits(return_X_y=True)
+    X, y, side = X[:300], y[:300], {"bags": np.arange(300) % 3} if name == "robust" else {}
+    settings = [{"gamma": gamma, "penalty_share": share} for share in (0.3, 3.0) for gamma in (1.0, 2.0)]
+    model = weakbench.create("classifier", name, n_landmarks=50, random_state=0)
+    alone = [clone(model).set_params(**setting).fit(X, y, **side) for setting in settings]
+    gammas = []
+    monkeypatch.setattr(kernel_ridge, "embed", lambda *args: gammas.append(args[2]) or embed(*args))
+    for on_path, other in zip(model.fit_path(X, y, settings, **side), alone, strict=True):
+        assert vars(on_path).keys() == vars(other).keys()
+        np.testing.assert_array_equal(on_path.decision_function(X), other.decision_function(X))
+    assert gammas == [1.0, 2.0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from weakbench.base.side_information import names_of
+from weakbench.base.side_information import names_of, takes_any_keyword
 
 ENTRY_METHODS = ("fit", "transform", "predict")
 
@@ -49,9 +49,7 @@ class Description:
 
     @property
     def takes_any_parameter(self) -> bool:
-        return any(
-            item.kind is item.VAR_KEYWORD for item in inspect.signature(self.subject).parameters.values()
-        )
+        return takes_any_keyword(self.subject)
 
     @property
     def defaults(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.base.errors import InputError
-from weakbench.base.side_information import call, names_of
+from weakbench.base.side_information import call, names_of, takes_any_keyword
 from weakbench.learning.inputs import private
 from weakbench.learning.training_side import Training
 
@@ -21,8 +21,10 @@ def takes_labels(fit: Any, side: Collection[str]) -> bool:
 def fit_on(component: Any, training: Training, method: str = "fit", **extra: Any) -> Any:
     fit, side = getattr(component, method), training.side()
     labels = [private(training.y)] if takes_labels(fit, side) else []
+    # A `fit_path` with **keywords hands them on to `fit`.
+    handed_on = names_of(component.fit) if method != "fit" and takes_any_keyword(fit) else ()
     try:
-        return call(fit, private(training.X), *labels, **side, **extra)
+        return call(fit, private(training.X), *labels, also=handed_on, **side, **extra)
     except ValueError as error:
         if training.X.ndim > 2 and not isinstance(error, InputError):
             raise ValueError(

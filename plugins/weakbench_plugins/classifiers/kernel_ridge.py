@@ -1,8 +1,10 @@
 """Kernel ridge regression as a classifier."""
 
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
 from weakbench import Array, check_annotations, row_slices
@@ -22,6 +24,8 @@ class KernelRidge(BestScoreClassifier):
     """
 
     grid = {"penalty_share": [0.3, 1.0, 3.0], "gamma": [1.0, 2.0]}
+    _shared: list[tuple[Embedding, Fit]] | None = None
+    """Within `fit_path`, the first fit of a kernel leaves its work here for the others."""
 
     def __init__(
         self,
@@ -44,6 +48,21 @@ class KernelRidge(BestScoreClassifier):
         self._adopt(embedding, embedding.ridge.fit(fit.Y, self.penalty_share * fit.penalty))
         return self
 
+    def fit_path(self, X: Array, y: Array, settings: Sequence[Mapping[str, Any]], **side: Any) -> list[Self]:
+        """A fitted copy for each setting. Those with the same kernel share its decomposition."""
+        models = [clone(self).set_params(**setting) for setting in settings]
+        families: dict[str, list[Self]] = {}
+        for model in models:
+            kernel = model.kernel, model.gamma, model.n_landmarks, model.random_state
+            families.setdefault(repr(kernel), []).append(model)
+        for family in families.values():
+            shared: list[tuple[Embedding, Fit]] = []
+            for model in family:
+                model._shared = shared
+                model.fit(X, y, **side)
+                del model._shared
+        return models
+
     def decision_function(self, X: Array) -> Array:
         return self._conventional(self._scores(X))
 
@@ -51,8 +70,11 @@ class KernelRidge(BestScoreClassifier):
         check_annotations(self)
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
         labels, rng = self._learn_classes(y), np.random.default_rng(self.random_state)
-        embedding = embed(X, self.kernel, self.gamma, self.n_landmarks, rng)
-        return embedding, embedding.ridge.fit(one_hot(labels))
+        made = [] if self._shared is None else self._shared
+        if not made:
+            embedding = embed(X, self.kernel, self.gamma, self.n_landmarks, rng)
+            made.append((embedding, embedding.ridge.fit(one_hot(labels))))
+        return made[0]
 
     def _adopt(self, embedding: Embedding, fit: Fit) -> None:
         """Predict by `fit` from now on."""

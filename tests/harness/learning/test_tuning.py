@@ -218,3 +218,15 @@ def test_a_record_cites_its_methods_own_paper(tmp_path):
         author = cited[cell["method"]][1]
         assert cell["citation"].startswith(author) and bool(cell["citation"]) == bool(author)
         assert ";" not in cell["citation"]
+
+
+def test_a_path_with_any_keywords_gets_what_fit_names(tune, bench):
+    path = """
+    def fit_path(self, X, y, settings, **side):
+        note("path", *side)
+        return [Known(**setting).fit(X, y, **side) for setting in settings]
+
+    def fit(self, X, y, class_names):"""
+    bench.edit("known.py", "\n    def fit(self, X, y):", path)
+    assert tune("{ skill = [3, 6] }")["chosen"] == {"skill": 6}
+    assert bench.calls("path") == [["class_names"]] * 5
