@@ -4,16 +4,20 @@ Equal content always counts. Beyond that, coarse signatures propose a few candid
 `likeness` judges those. With the vectors of pretrained features, `edited_copies` are found among the rest.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.data.edited_copies import edited_copies
 from weakbench.data.images import Images
 from weakbench.data.likeness import same_picture, signatures
+from weakbench.data.neighbours import neighbourhoods
 
 MIN_SIGNATURE_COSINE = 0.95
 CANDIDATES = 3
 BLOCK = 2048
+EXACT_UP_TO = 40_000
 
 
 def find_duplicates(train: Images, test: Images, vectors: Array | None = None) -> Array:
@@ -67,21 +71,31 @@ def _pairs(images: Images, others: Images, limits: Array) -> Array:
 
 
 def _add_near_copies(partners: Array, ours: Array, theirs: Array, limits: Array) -> None:
-    their_signatures = signatures(theirs)
-    our_signatures = their_signatures if ours is theirs else signatures(ours)
-    open_rows = np.flatnonzero((partners < 0) & (limits > 0) & our_signatures.any(axis=1))
-    step = int(np.clip(2**22 // len(theirs), 64, BLOCK))
-    for start in range(0, len(open_rows), step):
-        rows = open_rows[start : start + step]
-        lowest, highest = limits[rows].min(), limits[rows].max()
-        cosines = our_signatures[rows] @ their_signatures[:highest].T
-        cosines[:, lowest:][np.arange(lowest, highest) >= limits[rows, None]] = -1
+    for rows, members, cosines in _likenesses(ours, theirs, np.where(partners < 0, limits, 0)):
         for _ in range(CANDIDATES):
             best = cosines.argmax(axis=1)
             close = (cosines[np.arange(len(rows)), best] >= MIN_SIGNATURE_COSINE) & (partners[rows] < 0)
             if not close.any():
                 break
             rows, best, cosines = rows[close], best[close], cosines[close]
-            same = same_picture(ours[rows], theirs[best])
-            partners[rows[same]] = best[same]
+            same = same_picture(ours[rows], theirs[members[best]])
+            partners[rows[same]] = members[best[same]]
             cosines[np.arange(len(rows)), best] = -1
+
+
+def _likenesses(ours: Array, theirs: Array, limits: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Blocks of our rows, of their rows, and of the signatures' cosines, which are -1 past a row's limit."""
+    their_signatures = signatures(theirs)
+    our_signatures = their_signatures if ours is theirs else signatures(ours)
+    is_open = (limits > 0) & our_signatures.any(axis=1)
+    # A copy that is missed between two sets would leak, so every pair of those is compared.
+    everyone = [(np.arange(len(ours)), np.arange(len(theirs)))]
+    for near, members in neighbourhoods(our_signatures, EXACT_UP_TO) if ours is theirs else everyone:
+        near = near[is_open[near] & (limits[near] > members[0])]
+        candidates, step = their_signatures[members], int(np.clip(2**22 // len(members), 64, BLOCK))
+        for start in range(0, len(near), step):
+            rows = near[start : start + step]
+            ends = members.searchsorted(limits[rows])
+            cosines = our_signatures[rows] @ candidates[: ends.max()].T
+            cosines[:, ends.min() :][np.arange(ends.min(), ends.max()) >= ends[:, None]] = -1
+            yield rows, members, cosines

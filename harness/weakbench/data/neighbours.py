@@ -17,12 +17,12 @@ def nearest(vectors: Array, count: int) -> tuple[Array, Array]:
 
     A large set is searched within overlapping cells, which misses far neighbours sooner than near ones.
     """
-    unit = np.asarray(vectors, np.float32)
-    unit = unit / np.maximum(np.sqrt(np.vecdot(unit, unit)), 1e-12)[:, None]
-    everything = np.arange(len(unit))
-    positions, cosines = np.repeat(everything[:, None], count, 1), np.full((len(unit), count), -1, np.float32)
-    for rows, members in [(everything, everything)] if len(unit) <= EXACT_UP_TO else _cells(unit):
-        places, found = _best(unit[rows], unit[members], count, members.searchsorted(rows))
+    vectors = np.asarray(vectors, np.float32)
+    positions = np.repeat(np.arange(len(vectors))[:, None], count, 1)
+    cosines = np.full(positions.shape, -1, np.float32)
+    for rows, members in neighbourhoods(vectors, EXACT_UP_TO):
+        unit, own = _unit(vectors[members]), members.searchsorted(rows)
+        places, found = _best(unit[own], unit, count, own)
         positions[rows, : found.shape[1]], cosines[rows, : found.shape[1]] = members[places], found
     return positions, cosines
 
@@ -43,13 +43,34 @@ def _best(queries: Array, others: Array, count: int, own: Array | None = None) -
     return places, found
 
 
-def _cells(unit: Array) -> Iterator[tuple[Array, Array]]:
-    """Of each k-means cell: the rows that it is nearest to, and all that are near it."""
-    sample = unit[np.random.default_rng(0).permutation(len(unit))[: len(unit) // 8]]
-    centres = sample[: len(unit) // CELL_SIZE].copy()
+def neighbourhoods(vectors: Array, exact_up_to: int) -> Iterator[tuple[Array, Array]]:
+    """Each row once, with the ascending rows among which to look: all, or those near its k-means cell."""
+    if len(vectors) <= exact_up_to:
+        yield np.arange(len(vectors)), np.arange(len(vectors))
+        return
+    joined = _best(vectors, centres := _centres(vectors), CELLS_JOINED)[0]
+    cells = zip(_by_cell(joined[:, :1], len(centres)), _by_cell(joined, len(centres)), strict=True)
+    yield from ((rows, members) for rows, members in cells if len(rows))
+
+
+def _centres(vectors: Array) -> Array:
+    """They ignore the mean's direction, along which a few cells would be near everything."""
+    sample = _unit(vectors[np.random.default_rng(0).permutation(len(vectors))[: len(vectors) // 8]])
+    common = _unit(sample.mean(axis=0, keepdims=True))
+    sample = _unit(sample - (sample @ common.T) @ common)
+    centres = sample[: len(vectors) // CELL_SIZE].copy()
     for _ in range(3):
         np.add.at(centres, _best(sample, centres, 1)[0][:, 0], sample)
-        centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-12)
-    joined = _best(unit, centres, CELLS_JOINED)[0]
-    for cell in np.unique(joined[:, 0]):
-        yield np.flatnonzero(joined[:, 0] == cell), np.nonzero(joined == cell)[0]
+        centres = _unit(centres)
+    return centres
+
+
+def _by_cell(cells: Array, count: int) -> list[Array]:
+    """For each cell, the rows that list it."""
+    rows = np.argsort(cells, axis=None, kind="stable") // cells.shape[1]
+    return np.split(rows, np.cumsum(np.bincount(cells.ravel(), minlength=count))[:-1])
+
+
+def _unit(vectors: Array) -> Array:
+    scaled: Array = vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-12)[:, None]
+    return scaled

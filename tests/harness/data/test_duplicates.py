@@ -6,7 +6,7 @@ import weakbench
 from pictures import encoded, photograph
 from weakbench import ArrayImages
 from weakbench.data.duplicates import duplicates_within, find_duplicates, picture_numbers
-from weakbench.data.neighbours import nearest
+from weakbench.data.neighbours import nearest, neighbourhoods
 from weakbench.data.thumbnails import thumbnail
 
 
@@ -34,6 +34,17 @@ def test_copies_are_found_and_nothing_else(edit):
 def test_within_one_set_the_first_copy_is_kept():
     one, other = photograph(0), photograph(1)
     assert duplicates_within(ArrayImages([one, other, reencoded(one), other])).tolist() == [[2, 0], [3, 1]]
+
+
+def test_a_large_set_is_searched_in_cells_but_never_against_a_test_set(monkeypatch):
+    for name, value in {"duplicates.EXACT_UP_TO": 50, "neighbours.CELL_SIZE": 12}.items():
+        monkeypatch.setattr(f"weakbench.data.{name}", value)
+    pictures = [photograph(seed, (96, 72)) for seed in range(150)]
+    copies = [reencoded(picture) for picture in pictures[:30]]
+    found = duplicates_within(ArrayImages([*pictures, *copies]))
+    assert found.tolist() == [[150 + row, row] for row in range(30)]
+    monkeypatch.delattr("weakbench.data.duplicates.neighbourhoods")
+    assert find_duplicates(ArrayImages(pictures), ArrayImages(copies)).tolist() == [[n, n] for n in range(30)]
 
 
 Y, X = np.mgrid[:64, :64] / 64
@@ -137,3 +148,11 @@ def test_the_nearest_vector_is_found_in_sets_of_any_size(count):
     positions, cosines = nearest(vectors_of(subjects), 3)
     assert np.mean(positions[:, 0] == np.arange(count) ^ 1) > 0.94
     assert (np.diff(cosines) <= 0).all()
+
+
+def test_cells_stay_small_where_all_vectors_point_one_way():
+    rng = np.random.default_rng(0)
+    vectors = 1 + rng.random((20_000, 1)) * rng.standard_normal((20_000, 32))
+    cells = list(neighbourhoods(vectors, 100))
+    assert sorted(np.concatenate([rows for rows, _ in cells])) == list(range(20_000))
+    assert sum(len(rows) * len(members) for rows, members in cells) < 20_000 * 2000
