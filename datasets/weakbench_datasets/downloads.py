@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias
 
 from weakbench import InputError
 from weakbench_datasets.archives import DAMAGE, members
 
 # Hears a description, the bytes done and the bytes in all, which are 0 if unknown.
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)

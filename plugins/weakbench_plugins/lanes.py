@@ -9,7 +9,7 @@ Nothing checks bounds: an array must be C-contiguous, and reach to the end of ev
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -18,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from weakbench_plugins.compiling import njit
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 FAST = ("contract", "nsz", "nnan")
 ANY_ORDER = (*FAST, "reassoc")
 # For kernels that allocate nothing. Counting references to their arrays would take a tenth of the time.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from numpy.random import Generator, RandomState
 from pydantic import BeforeValidator, Field, ValidationError, WrapValidator
@@ -29,12 +29,12 @@ def _as_path(value: Any) -> Any:
     return Path(value) if isinstance(value, str | PathLike) else value
 
 
-Whole: TypeAlias = Annotated[int, Field(ge=0)]
-Count: TypeAlias = Annotated[int, Field(ge=1)]
-Several: TypeAlias = Annotated[int, Field(ge=2)]
-Amount: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
-PositiveShare: TypeAlias = Annotated[float, Field(gt=0, le=1)]
-Seed: TypeAlias = Annotated[Whole | None, WrapValidator(_generator_or)]
-Location: TypeAlias = Annotated[Path, BeforeValidator(_as_path)]
+type Whole = Annotated[int, Field(ge=0)]
+type Count = Annotated[int, Field(ge=1)]
+type Several = Annotated[int, Field(ge=2)]
+type Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+type Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+type Share = Annotated[float, Field(ge=0, le=1)]
+type PositiveShare = Annotated[float, Field(gt=0, le=1)]
+type Seed = Annotated[Whole | None, WrapValidator(_generator_or)]
+type Location = Annotated[Path, BeforeValidator(_as_path)]

@@ -1,7 +1,7 @@
 """Ways to make training labels noisy."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import Field
 
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+type Share = Annotated[float, Field(ge=0, le=1)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from pydantic import PositiveInt
@@ -12,7 +12,7 @@ from weakbench_datasets.noise import Share
 from weakbench_datasets.noise.look_alikes import look_alikes
 
 # class -> subcategory ("" for none) -> the pool's rows that no search has returned yet, shuffled
-Shelves: TypeAlias = dict[str, dict[str, list[int]]]
+type Shelves = dict[str, dict[str, list[int]]]
 
 MIN_RESULTS = 5
 UNFILLED = -1

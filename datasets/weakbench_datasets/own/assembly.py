@@ -20,7 +20,7 @@ class Parts:
     splits: dict[str, Split]
     skipped: dict[str, str]
 
-    def __or__(self, other: "Parts") -> "Parts":
+    def __or__(self, other: Parts) -> Parts:
         return Parts(self.splits | other.splits, self.skipped | other.skipped)
 
 

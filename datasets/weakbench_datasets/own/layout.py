@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from weakbench import InputError, folded
 from weakbench_datasets.own.names import (
@@ -15,7 +15,7 @@ from weakbench_datasets.own.names import (
 )
 from weakbench_datasets.own.tree import Tree
 
-Folders: TypeAlias = tuple[str, ...]
+type Folders = tuple[str, ...]
 
 
 class Place(NamedTuple):

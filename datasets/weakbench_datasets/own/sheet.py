@@ -7,14 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from weakbench import InputError
 from weakbench_datasets.own.columns import SEVERAL, Table, by_meaning, key_of, names_for
 from weakbench_datasets.own.names import FLAGS, cause_by_ending
 
 # A header, and each row with its line number.
-Cells: TypeAlias = tuple[list[str], list[tuple[int, list[str]]]]
+type Cells = tuple[list[str], list[tuple[int, list[str]]]]
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 50

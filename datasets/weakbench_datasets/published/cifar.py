@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from weakbench_datasets.downloads import Download
 from weakbench_datasets.published.base import PublishedSet, altered, joined, shortfall
 from weakbench_datasets.published.pickles import read_pickled_table
 
-Table: TypeAlias = Mapping[str, Array]
+type Table = Mapping[str, Array]
 
 HOME = "https://www.cs.toronto.edu/~kriz/"
 CIFAR_N = "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/49df7d8/data/"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import Field
 
@@ -13,9 +13,9 @@ from weakbench import InputError, Split, unknown_name
 from weakbench_datasets.files import images_below, read_split
 
 # "web-mil", names or wnids, or a table of category = name or wnid.
-Parents: TypeAlias = Annotated[str | Sequence[str] | Mapping[str, str], Field(min_length=1)]
+type Parents = Annotated[str | Sequence[str] | Mapping[str, str], Field(min_length=1)]
 # wnid -> (category, subcategory)
-Classes: TypeAlias = dict[str, tuple[str, str]]
+type Classes = dict[str, tuple[str, str]]
 
 WNID = re.compile(r"n\d{8}")
 WEB_MIL = "web-mil"

@@ -29,7 +29,7 @@ class Unreadable(Exception):
 @dataclass(frozen=True)
 class Archive:
     meta: dict[str, Any]
-    arrays: Mapping[str, "Array"] = field(default_factory=dict)
+    arrays: Mapping[str, Array] = field(default_factory=dict)
 
 
 def write_archive(path: Path, archive: Archive, compress: bool = False) -> None:
@@ -94,7 +94,7 @@ def is_damaged(path: Path) -> bool:
         return True
 
 
-def _array(bundle: zipfile.ZipFile, name: str) -> "Array":
+def _array(bundle: zipfile.ZipFile, name: str) -> Array:
     from numpy.lib.format import read_array
 
     # Read to the end first: the checksum must pass before the header is believed.

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Status: TypeAlias = Literal["ok", "error", "crashed", "timeout", "out-of-memory", "skipped"]
+type Status = Literal["ok", "error", "crashed", "timeout", "out-of-memory", "skipped"]
 
 
 class InputError(ValueError):

@@ -66,7 +66,7 @@ class OwnFiles:
                 for name, digest in stored[WRITTEN].items()
                 if not PurePath(name).is_absolute() and ".." not in PurePath(name).parts
             }
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except OSError, ValueError, LookupError, TypeError, AttributeError:
             self._written, self._under_way, self.has_receipt = {}, {}, False
 
     @property

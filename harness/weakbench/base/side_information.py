@@ -1,14 +1,20 @@
 """Handing a component the side information that its signature names, and nothing else."""
 
 import inspect
-from collections.abc import Callable, Collection
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    # Annotations may name what only a type checker imports.
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 @cache
 def _parameter_names(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
+    return frozenset(parameters_of(function))
 
 
 def names_of(method: Callable[..., Any]) -> frozenset[str]:
@@ -16,10 +22,10 @@ def names_of(method: Callable[..., Any]) -> frozenset[str]:
 
 
 def takes_any_keyword(function: Callable[..., Any]) -> bool:
-    return any(item.kind is item.VAR_KEYWORD for item in inspect.signature(function).parameters.values())
+    return any(item.kind is item.VAR_KEYWORD for item in parameters_of(function).values())
 
 
-def call(method: Callable[..., Any], *args: Any, also: Collection[str] = (), **offered: Any) -> Any:
-    """Call `method(*args)` with those of the `offered` keywords that its signature names, and `also` these."""
-    named = names_of(method).union(also)
+def call(method: Callable[..., Any], *args: Any, **offered: Any) -> Any:
+    """Call `method(*args)` with those of the `offered` keywords that its signature names."""
+    named = names_of(method)
     return method(*args, **{name: value for name, value in offered.items() if name in named})

@@ -23,7 +23,7 @@ def _syntax_digest(source: bytes) -> str:
     """Comments and layout don't count, nor docstrings, unless the module reads some."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         # A compiled extension.
         return key_of(source)
     for node in () if b"__doc__" in source or b"getdoc" in source else ast.walk(tree):
@@ -86,7 +86,7 @@ class World:
             return self._surroundings.get(name, ABSENT)
         try:
             return READERS[kind](name)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return ABSENT
 
 

@@ -15,12 +15,10 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from weakbench.cache.facts import ABSENT, INCIDENTAL_VARIABLE, World
 from weakbench.cache.imports import file_of, libraries_behind
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 LARGEST_HASHED_FILE = 1 << 30
 SECONDS_BETWEEN_SCANS = 0.05
@@ -40,7 +38,7 @@ NETWORKING = ("socket.connect", "socket.sendto", "socket.getaddrinfo")
 _unobserved: set[Any] = set()
 
 
-def unobserved(function: Function) -> Function:
+def unobserved[Function: Callable[..., Any]](function: Function) -> Function:
     """For the harness's own reading on a plugin's behalf, of something that keys cover already."""
     _unobserved.add(function.__code__)
     return function

@@ -116,7 +116,7 @@ def join(
     raise typer.Exit(1 if results.failed else 0)
 
 
-def _print_rerun(rerun: "Rerun") -> None:
+def _print_rerun(rerun: Rerun) -> None:
     for kind in dict.fromkeys(difference.kind for difference in rerun.differences):
         found = [difference for difference in rerun.differences if difference.kind == kind]
         for difference in found[:SHOWN_MISMATCHES]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Show, prune or explain the cache.", invoke_without_command=True)
 
 
-def _size(files: Sequence["Stored"]) -> str:
+def _size(files: Sequence[Stored]) -> str:
     count = sum(file.size for file in files)
     return f"{count / 2**30:.2f} GB" if count >= 1 << 30 else f"{count / 2**20:.1f} MB"
 

@@ -160,7 +160,7 @@ def train(
     show_model(saved)
 
 
-def show_model(saved: "SavedModel") -> None:
+def show_model(saved: SavedModel) -> None:
     say(f"Trained {saved.title}, with {saved.train_images:,} images. Model: {saved.file}")
     if estimate := saved.estimate:
         say(f"Held out, {estimate.accuracy:.1%} of {estimate.images:,} images got their given label.")

@@ -43,7 +43,7 @@ def print_table(
 
 
 @contextmanager
-def showing_progress(tracebacks: bool = False, plain: bool = False) -> Iterator["Progress"]:
+def showing_progress(tracebacks: bool = False, plain: bool = False) -> Iterator[Progress]:
     """Around a workflow that takes a while. It also ends a command that is interrupted, or whose one method fails."""
     from weakbench.cli.progress_display import Bars, Lines
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from weakbench.base.errors import InputError, Skip, unknown_name
 from weakbench.base.folders import data_folder
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from weakbench.data.datasets import Dataset
 
 # A component's name, a table of its name and parameters, or the component itself.
-Part: TypeAlias = Any
+type Part = Any
 
 
 def as_table(spec: str | Mapping[str, Any]) -> dict[str, Any]:
@@ -113,6 +113,6 @@ def part(kind: str, given: Part, random_state: int | None = None) -> Any:
     return instance
 
 
-def load_dataset(given: Part, task: str = "categorization") -> "Dataset":
+def load_dataset(given: Part, task: str = "categorization") -> Dataset:
     """Load a data set from its name, its table or its loader."""
     return call(part("dataset", given).load, data=data_folder(), task=task)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from weakbench.base.side_information import names_of, takes_any_keyword
+from weakbench.base.side_information import names_of, parameters_of, takes_any_keyword
 
 ENTRY_METHODS = ("fit", "transform", "predict")
 
@@ -44,7 +44,7 @@ class Description:
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
         """Those that a factory names."""
-        found = inspect.signature(self.subject).parameters.values()
+        found = parameters_of(self.subject).values()
         return {item.name: item for item in found if item.kind not in (item.VAR_KEYWORD, item.VAR_POSITIONAL)}
 
     @property

@@ -4,7 +4,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pluggy
 
@@ -15,7 +15,7 @@ hookspec = pluggy.HookspecMarker("weakbench")
 hookimpl = pluggy.HookimplMarker("weakbench")
 
 # A class, a function or an estimator, or "module:Class" so that nothing heavy is imported until it runs.
-Components: TypeAlias = Mapping[str, Callable[..., Any] | str]
+type Components = Mapping[str, Callable[..., Any] | str]
 
 HOOKS = {
     "task": "weakbench_tasks",

@@ -10,10 +10,12 @@ from functools import cached_property, lru_cache
 from io import BytesIO
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeAliasType, TypeVar, cast
 
 import cloudpickle
 import xxhash
+
+from weakbench.components.annotations import with_text_annotations, without_aliases
 
 ATOMS = frozenset([type(None), bool, int, float, complex, str])
 # Where the code stands doesn't count, so neither do comments.
@@ -22,7 +24,10 @@ CODE_FIELDS = (
     *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_flags"),
 )
 # These follow from a definition's place, or from what else the interpreter has done.
-INCIDENTAL = ("_cloudpickle_submodules", "__slotnames__", "__firstlineno__", "__warningregistry__")
+INCIDENTAL = (
+    *("_cloudpickle_submodules", "__slotnames__", "__firstlineno__"),
+    *("__warningregistry__", "__annotations_cache__"),
+)
 
 
 class Unsendable(Exception):
@@ -37,6 +42,10 @@ def is_importable(module: str | None) -> bool:
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
+
+
+def _alias(name: str, value: Any, parameters: Any) -> Any:
+    return TypeAliasType(name, value, type_params=parameters)
 
 
 def _compiled(function: Any, signatures: Any, options: dict[str, Any]) -> Any:
@@ -69,7 +78,10 @@ class Packer(cloudpickle.Pickler):
         kind = type(value)
         if isinstance(value, type | FunctionType):
             with self._copying(value.__module__):
-                reduced = super().reducer_override(value)
+                try:
+                    reduced = super().reducer_override(value)
+                except NameError:
+                    reduced = super().reducer_override(with_text_annotations(cast(FunctionType, value)))
             if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
                 # With cloudpickle's random id of a class, loading it here would change the user's own.
                 return reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:]
@@ -77,6 +89,8 @@ class Packer(cloudpickle.Pickler):
         if kind is CodeType:
             # cloudpickle drops the file's name.
             return marshal.loads, (marshal.dumps(value),)
+        if kind is TypeAliasType and self.is_copied(value.__module__):
+            return _alias, (value.__name__, without_aliases(value), value.__type_params__)
         if kind is cached_property:
             return kind, (value.func,), {"attrname": value.attrname}
         if kind is type(self.is_copied) and self.is_copied(value.__module__):
@@ -156,8 +170,7 @@ class Survey:
         self._note("dict")
         for key, item in table.items():
             is_name = isinstance(key, str)
-            # Asking a class for its annotations gives it empty ones.
-            if not (is_name and (key in INCIDENTAL or (key == "__annotations__" and not item))):
+            if not (is_name and key in INCIDENTAL):
                 self._trail.append(key if is_name else "__")
                 self._visit(key)
                 self._visit(item)

@@ -1,19 +1,21 @@
 """Checking a component's parameter values against its annotations, before anything runs."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from weakbench.base.errors import InputError, unknown_name
 from weakbench.base.folders import data_folder
+from weakbench.components.annotations import without_aliases
 
 
 class NotInDataFolder(InputError):
@@ -24,7 +26,8 @@ class NotInDataFolder(InputError):
 def _hints(function: Any) -> dict[str, Any]:
     # Annotations may name what only a type checker imports.
     with suppress(Exception):
-        return get_type_hints(function, include_extras=True)
+        hints = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)
+        return {name: without_aliases(hint) for name, hint in hints.items()}
     return {}
 
 
@@ -35,7 +38,7 @@ def _annotations(factory: Any) -> dict[str, Any]:
 
 def _is_checked(annotation: Any) -> bool:
     """A bare `tuple[int, int]` isn't: a suite can only give a list, which serves as well."""
-    if get_origin(annotation) in (Union, UnionType):
+    if get_origin(annotation) is Union:
         return all(map(_is_checked, get_args(annotation)))
     return annotation in (int, float, str, bool, NoneType) or get_origin(annotation) in (Literal, Annotated)
 

@@ -28,7 +28,7 @@ class Code:
         return key_of(sorted(self.modules.values()), self.libraries)
 
     @staticmethod
-    def join(parts: Iterable["Code"]) -> "Code":
+    def join(parts: Iterable[Code]) -> Code:
         codes = list(parts)
         return Code(
             {name: digest for code in codes for name, digest in code.modules.items()},

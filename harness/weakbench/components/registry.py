@@ -14,7 +14,7 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import pluggy
 
@@ -24,7 +24,7 @@ from weakbench.components.hookspecs import HOOKS, NOT_COMPONENTS, Hooks
 from weakbench.components.parcels import Registered, Unsent
 
 # By source: a plugin's file, or something from `weakbench.register`.
-Plugins: TypeAlias = Mapping[str, Path | Registered]
+type Plugins = Mapping[str, Path | Registered]
 REGISTERED: dict[str, Registered] = {}
 
 RENAMED = "weakbench_file_"

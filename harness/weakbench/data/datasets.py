@@ -57,7 +57,7 @@ class Split:
         names = (item.name for item in fields(self) if item.name not in ("images", "human_labels"))
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-    def take(self, rows: Array) -> "Split":
+    def take(self, rows: Array) -> Split:
         """The images at integer positions `rows`, with all that is known of them."""
         return replace(
             self,
@@ -66,7 +66,7 @@ class Split:
             **{name: column[rows] for name, column in self._columns().items()},
         )
 
-    def followed_by(self, other: "Split") -> "Split":
+    def followed_by(self, other: Split) -> Split:
         """Both splits' images, with the labels, ids, subcategories and ranks that this one has."""
         ours, theirs = self._columns(), other._columns()
         columns = {

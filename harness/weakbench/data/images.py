@@ -45,11 +45,11 @@ class Images(ABC):
     def __iter__(self) -> Iterator[Array]:
         return map(self.read, range(len(self)))
 
-    def take(self, rows: Array) -> "Images":
+    def take(self, rows: Array) -> Images:
         return _Picked([self], np.asarray(rows, dtype=np.int64))
 
     @staticmethod
-    def join(*parts: "Images") -> "Images":
+    def join(*parts: Images) -> Images:
         return _Picked(parts, np.arange(sum(map(len, parts))))
 
 

@@ -46,7 +46,7 @@ class Outcome:
     """All arrays of the truth and of the prediction by name, a plugin's task's own among them."""
 
     @staticmethod
-    def of(truth: Archive, prediction: Archive) -> "Outcome":
+    def of(truth: Archive, prediction: Archive) -> Outcome:
         for array in (*truth.arrays.values(), *prediction.arrays.values()):
             # Metrics share them, and cells share the truth.
             array.flags.writeable = False

@@ -17,7 +17,7 @@ class Overview:
     notes: list[str]
 
     @staticmethod
-    def of(dataset: Dataset) -> "Overview":
+    def of(dataset: Dataset) -> Overview:
         skipped: dict[str, list[str]] = {}
         for name, reason in dataset.skipped.items():
             skipped.setdefault(reason, []).append(name)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from weakbench.engine.seeding import seed_everything
 from weakbench.engine.setup import PLACE, PYTHON, Setup
 from weakbench.engine.shipping import harness_digest, local_copies
 from weakbench.execution.step import Headway, Step
-
-Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +66,7 @@ class Context:
             self.store.remove(key)
         return value
 
-    def kept(self, shelf: str, key: Hashable, make: Callable[[], Kept], room: int = 3) -> Kept:
+    def kept[Kept](self, shelf: str, key: Hashable, make: Callable[[], Kept], room: int = 3) -> Kept:
         """What `make` gave for one of the shelf's latest keys. It is shared, so it must not be changed."""
         held = self._shelves.setdefault(shelf, {})
         if key in held:

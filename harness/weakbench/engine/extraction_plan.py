@@ -29,7 +29,7 @@ class Job:
     """One fitted features, and which shard holds each image or will."""
 
     fit: FitFeatures
-    attributes: "Job | None"
+    attributes: Job | None
     shard_of: dict[bytes, str] = field(default_factory=dict)
 
     @property

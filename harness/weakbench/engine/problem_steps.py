@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from weakbench.tasks.problem import PER_TRAINING_IMAGE, Material, NoiseStep, Pro
 from weakbench.tasks.protocol import Protocol
 
 # Only a comparison holds images out. A review takes the official splits together.
-Purpose: TypeAlias = Literal["compare", "train", "review"]
+type Purpose = Literal["compare", "train", "review"]
 SIDES = ("train", "test", "validation", "validation_y")
 
 
@@ -50,7 +50,7 @@ class StoredProblem:
     """The digests of the images of each side, and the classes of the validation images."""
 
     @staticmethod
-    def read(store: Store, key: str) -> "StoredProblem":
+    def read(store: Store, key: str) -> StoredProblem:
         stored = store.need(key)
         labels = {name: array for name, array in stored.arrays.items() if name not in SIDES}
         given = Given.restored(Archive(stored.meta["given"], labels), stored.meta["phrases"])

@@ -47,7 +47,7 @@ class Run:
         self._start(outline)
         return self._save(outline)
 
-    def execute(self, session: "Session") -> Results:
+    def execute(self, session: Session) -> Results:
         from weakbench.engine.history import History
 
         began = time.time_ns()
@@ -74,7 +74,7 @@ class Run:
             self.progress.found(dataset, line)
         self.progress.start(len(outline.cells), len(self.records))
 
-    def _outline(self, session: "Session", cells: list[Cell], began: int) -> Outline:
+    def _outline(self, session: Session, cells: list[Cell], began: int) -> Outline:
         suite, overviews = session.suite, session.overviews()
         unreadable = [
             {"dataset": label, "image": name, "reason": reason}
@@ -124,7 +124,7 @@ class Run:
                 pending[cell.key].append(place)
         return pending
 
-    def _compute(self, session: "Session", outline: Outline, pending: dict[str, list[int]]) -> None:
+    def _compute(self, session: Session, outline: Outline, pending: dict[str, list[int]]) -> None:
         next_save = time.monotonic() + SAVE_EVERY_SECONDS
 
         def accept(key: str, failure: Failure | None) -> bool:

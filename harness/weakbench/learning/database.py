@@ -25,12 +25,12 @@ class Descriptors(Sequence[Pair]):
     """Each image's first row, and the row after its last."""
 
     @staticmethod
-    def end_to_end(descriptors: Array, positions: Array, counts: Array) -> "Descriptors":
+    def end_to_end(descriptors: Array, positions: Array, counts: Array) -> Descriptors:
         ends = np.cumsum(counts, dtype=np.int64)
         return Descriptors(descriptors, positions, np.column_stack([ends - counts, ends]))
 
     @staticmethod
-    def of(pairs: Iterable[Pair]) -> "Descriptors":
+    def of(pairs: Iterable[Pair]) -> Descriptors:
         descriptors, positions, counts = ArrayWriter(), ArrayWriter(), []
         for own, places in pairs:
             descriptors.append(own)

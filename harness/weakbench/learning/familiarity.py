@@ -30,7 +30,7 @@ class Examples:
     classes: Array
 
     @staticmethod
-    def of(X: Array, y: Array, believed: Array) -> "Examples":
+    def of(X: Array, y: Array, believed: Array) -> Examples:
         if X.ndim > 2:
             return Examples(np.zeros((0, 0), np.float16), y[:0])
         room = max(LEAST_PER_CLASS, MOST_NUMBERS // X.shape[1] // len(np.unique(y)))
@@ -61,7 +61,7 @@ class Familiarity:
     limits: Array
 
     @staticmethod
-    def of(cues: Array, labels: Array, n_classes: int) -> "Familiarity | None":
+    def of(cues: Array, labels: Array, n_classes: int) -> Familiarity | None:
         """From held-out images that were named as they are labelled. None if those show no usual range."""
         if len(labels) < LEAST_HELD_OUT or not (units := _deviation(cues - np.median(cues, axis=0))).any():
             return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.base.errors import InputError
-from weakbench.base.side_information import call, names_of, takes_any_keyword
+from weakbench.base.side_information import names_of, takes_any_keyword
 from weakbench.learning.inputs import private
 from weakbench.learning.training_side import Training
 
@@ -23,8 +23,10 @@ def fit_on(component: Any, training: Training, method: str = "fit", **extra: Any
     labels = [private(training.y)] if takes_labels(fit, side) else []
     # A `fit_path` with **keywords hands them on to `fit`.
     handed_on = names_of(component.fit) if method != "fit" and takes_any_keyword(fit) else ()
+    named = names_of(fit).union(handed_on)
+    keywords = {name: value for name, value in (side | extra).items() if name in named}
     try:
-        return call(fit, private(training.X), *labels, also=handed_on, **side, **extra)
+        return fit(private(training.X), *labels, **keywords)
     except ValueError as error:
         if training.X.ndim > 2 and not isinstance(error, InputError):
             raise ValueError(
@@ -54,13 +56,13 @@ class Selection:
     labels: Array
 
     @staticmethod
-    def everything(y: Array) -> "Selection":
+    def everything(y: Array) -> Selection:
         return Selection(np.ones(len(y), dtype=bool), np.zeros(len(y)), y)
 
     def applied_to(self, training: Training) -> Training:
         return training.relabelled(self.labels).take(self.keep)
 
-    def narrowed_by(self, component: Any, renumbered: Array | None = None) -> "Selection":
+    def narrowed_by(self, component: Any, renumbered: Array | None = None) -> Selection:
         """Add the verdict of a component that was fitted on the images kept so far, as `Predictor.labels` says."""
         seen, owner = np.flatnonzero(self.keep), type(component).__name__
         kept, own = (

@@ -32,7 +32,7 @@ class Given:
             name: column for name in (*LABELS, "learn_from") if (column := getattr(self, name)) is not None
         }
 
-    def take(self, rows: Array) -> "Given":
+    def take(self, rows: Array) -> Given:
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})  # type: ignore[arg-type]
 
     def stored(self) -> Archive:
@@ -47,7 +47,7 @@ class Given:
         return Archive(meta if self.classes else {}, self.columns)
 
     @staticmethod
-    def restored(stored: Archive, phrases: list[list[str]]) -> "Given":
+    def restored(stored: Archive, phrases: list[list[str]]) -> Given:
         bags = stored.meta.get("bag_names")
         meta = stored.meta | {"bag_names": bags and [Bag(**bag) for bag in bags], "phrases": phrases}
         return Given(**meta, **stored.arrays)  # type: ignore[arg-type]

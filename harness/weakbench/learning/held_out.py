@@ -93,7 +93,7 @@ def hold_out(whole: Trial, pictures: Array) -> HeldOut:
     for scored, absent in list(_folds(whole, pictures)):
         try:
             parts.append(_rehearsed(whole, scored, absent))
-        except (RunStopped, Stale, MemoryError):
+        except RunStopped, Stale, MemoryError:
             raise
         except Exception as error:  # The method worked on all the images, and that model must not be lost.
             reason = f"the method fails on a part of the images ({str(error).rstrip('.')})"

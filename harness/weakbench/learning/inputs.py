@@ -28,7 +28,7 @@ class Inputs:
     name_scores: Array | None = None
 
     @staticmethod
-    def of(vectors: Mapping[str, Array], name_vectors: Array | None) -> "Inputs":
+    def of(vectors: Mapping[str, Array], name_vectors: Array | None) -> Inputs:
         """From each describer's vectors, by role. Joined features have equal length, so that none drowns another."""
         blocks = [block for role, block in vectors.items() if role.startswith("features")]
         if len(blocks) > 1 and any(block.ndim > 2 for block in blocks):
@@ -43,7 +43,7 @@ class Inputs:
             X, attributes, by_rows(lambda rows: unit_rows(seen[rows]) @ names, seen, width=len(name_vectors))
         )
 
-    def take(self, rows: slice | Array) -> "Inputs":
+    def take(self, rows: slice | Array) -> Inputs:
         return Inputs(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
 
     def side(self) -> dict[str, Array | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -19,7 +19,7 @@ from weakbench.learning.familiarity import Examples, Familiarity
 from weakbench.learning.inputs import Inputs
 from weakbench.learning.prediction import Predictor
 
-Picture: TypeAlias = Array | str | Path | Image.Image
+type Picture = Array | str | Path | Image.Image
 MOST_CHANNELS = 4
 # How many images are decoded at once.
 BATCH = 64

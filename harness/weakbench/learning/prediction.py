@@ -48,9 +48,7 @@ class Predictor:
     """The class behind each of the classifier's labels, if they were numbered afresh."""
 
     @staticmethod
-    def of(
-        classifier: Any, y: Array, n_classes: int, mean: Array | None, labels: Array | None
-    ) -> "Predictor":
+    def of(classifier: Any, y: Array, n_classes: int, mean: Array | None, labels: Array | None) -> Predictor:
         """`y` is as the classifier got it."""
         clusters = hasattr(classifier, "labels_") and not any(
             hasattr(classifier, n) for n in ("classes_", "keep_")

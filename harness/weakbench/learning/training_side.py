@@ -32,7 +32,7 @@ class Training:
     class_names: list[str] | None = None
 
     @staticmethod
-    def of(given: Given, inputs: Inputs) -> "Training":
+    def of(given: Given, inputs: Inputs) -> Training:
         columns: dict[str, Any] = vars(inputs) | given.columns
         names = [phrases[0] for phrases in given.phrases]
         return Training(bag_names=given.bag_names, background=given.background, class_names=names, **columns)
@@ -41,7 +41,7 @@ class Training:
         copies = {name: private(getattr(self, name)) for name in SIDE_INFORMATION if name != "background"}
         return copies | {"background": self.background}
 
-    def take(self, keep: Array) -> "Training":
+    def take(self, keep: Array) -> Training:
         if keep.all():
             return self
         columns = ((name, getattr(self, name)) for name in PER_IMAGE)
@@ -54,7 +54,7 @@ class Training:
         }
         return replace(self, **kept)
 
-    def with_budget(self, selection: Budget | None, share: float = 1.0) -> "Training":
+    def with_budget(self, selection: Budget | None, share: float = 1.0) -> Training:
         """min(per_class, eta x pool) for each class. `share` scales the cap for a part of the training images."""
         if selection is None:
             return self
@@ -65,10 +65,10 @@ class Training:
             budget[self.background] = sizes[self.background]
         return replace(self, budget=budget)
 
-    def with_bags(self, bags: Array) -> "Training":
+    def with_bags(self, bags: Array) -> Training:
         return replace(self, bags=codes(self.y, bags), bag_names=None)
 
-    def relabelled(self, labels: Array) -> "Training":
+    def relabelled(self, labels: Array) -> Training:
         """With corrected labels. An image that changes class leaves its bag for one in the new class."""
         parents = np.zeros(self.y.max() + 1, dtype=np.int64)
         parents[self.y] = self.categories

@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import get_args
-
-from typing_extensions import TypedDict
+from typing import TypedDict, get_args
 
 from weakbench.publishing.columns import Column
 from weakbench.publishing.leaderboard import Leaderboard

@@ -25,7 +25,7 @@ def answers_in(site: Path, but: str) -> dict[str, list[Answer]]:
     for file in (file for file in site.glob(f"*/{ANSWERS}") if file.parent.name != but):
         try:
             found[file.parent.name] = TypeAdapter(list[Answer]).validate_json(file.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError(f"{file} is damaged. Publish that board again, or move it away.") from None
     return found
 

@@ -74,7 +74,7 @@ class Column:
         stated = [metric in record["lowest_first"] for record in self.cells if "lowest_first" in record]
         return any(stated) if stated else Description(None).ranks_lowest_first(metric)
 
-    def by(self, metric: str) -> "Column":
+    def by(self, metric: str) -> Column:
         """Ranked by another metric. Only the headline has what paired differences need."""
         if metric == self.board.metric:
             return self

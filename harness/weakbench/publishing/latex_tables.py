@@ -6,9 +6,7 @@ A table is kept in pieces, so that the site's downloads.js can leave out rows an
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from string import Template
-from typing import TypeVar
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from weakbench.base.version import VERSION
 from weakbench.publishing.columns import Column, Score, ScoreTable, Spread
@@ -18,7 +16,6 @@ from weakbench.publishing.terms import metric_name
 from weakbench.statistics.claims import Finding
 from weakbench.statistics.standings import percent
 
-Item = TypeVar("Item")
 # In the small type of a table, on a page of the article class, and in one of its two columns.
 PAGE_LINES, LETTERS_A_LINE = 50, 70
 HEAD = rf"""% Written by weakbench {VERSION}. Compile this file alone, or \input it where booktabs is loaded.
@@ -272,7 +269,7 @@ def other_grids(board: Leaderboard, spread: Spread) -> list[Grid]:
     return [_cost_grid(board, ending), *_claim_grids(board, ending), *_sweep_grids(board, spread, ending)]
 
 
-def _parts(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
+def _parts[Item](items: Sequence[Item], most: int) -> list[Sequence[Item]]:
     """As few as can be, of about one size."""
     count = -(-len(items) // most)
     return [

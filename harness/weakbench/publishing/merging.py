@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from weakbench.base.errors import InputError
 from weakbench.base.keys import key_of
@@ -18,7 +18,7 @@ from weakbench.results.results_folder import Results
 from weakbench.results.stored_outcomes import FullFolder
 from weakbench.suite.suite_file import SuiteTable, checked, labelled_datasets
 
-Source: TypeAlias = FullFolder | PublishedFolder
+type Source = FullFolder | PublishedFolder
 LISTS = ("datasets", "methods", "sweeps", "claims", "quoted")
 
 

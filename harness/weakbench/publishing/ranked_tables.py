@@ -21,7 +21,7 @@ class Table(TypedDict):
     footnotes: list[str]
 
 
-def _column_table(comparison: "Comparison", margin: float) -> Table:
+def _column_table(comparison: Comparison, margin: float) -> Table:
     from weakbench.statistics.comparison import in_points
     from weakbench.statistics.standings import percent
 
@@ -62,7 +62,7 @@ def _column_table(comparison: "Comparison", margin: float) -> Table:
     )
 
 
-def _claims_table(claims: list["Tested"], margin: float) -> Table:
+def _claims_table(claims: list[Tested], margin: float) -> Table:
     from weakbench.statistics.claims import outlook, tally
     from weakbench.statistics.comparison import in_points
 

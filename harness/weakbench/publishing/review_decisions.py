@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field, TypeAdapter, ValidationError
-from typing_extensions import TypedDict
 
 from weakbench.base.errors import InputError
 from weakbench.publishing.review_record import Record
@@ -36,7 +35,7 @@ def read_saved(file: Path) -> list[Entry]:
         return TypeAdapter(Saved).validate_json(file.read_text("utf-8-sig"))["entries"]
     except OSError as error:
         raise InputError(f"Can't read {file}: {error.strerror}.") from None
-    except (ValidationError, UnicodeDecodeError):
+    except ValidationError, UnicodeDecodeError:
         raise InputError(f"{file} is not what the review's page saves. Save it there again.") from None
 
 

@@ -52,7 +52,7 @@ class Record:
     format: Literal[1] = 1
 
     @staticmethod
-    def read(folder: Path) -> "Record":
+    def read(folder: Path) -> Record:
         try:
             return TypeAdapter(Record).validate_json((folder / RECORD).read_bytes())
         except OSError as error:

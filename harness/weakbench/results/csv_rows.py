@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 from weakbench.base.csv_text import to_csv
 from weakbench.results.records import Record, data_notes, method_notes
 
-Row: TypeAlias = Mapping[str, object]
+type Row = Mapping[str, object]
 AS_JSON = ("chosen", "parameters", "libraries", "hardware")
 SCORE_COLUMNS = ("dataset", "method", "seed", "status", "metric", "value", "seconds")
 COLUMNS = (

@@ -6,7 +6,7 @@ The cache asks for keys. A results folder and a merge ask for commitments, and r
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from weakbench.base.keys import key_of
 from weakbench.base.spelling import squeezed
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from weakbench.suite.plan import Suite
     from weakbench.suite.suite_file import SuiteTable
 
-CellName: TypeAlias = tuple[str, str, str, int]
+type CellName = tuple[str, str, str, int]
 # The keys of a suite that set the terms for every method.
 COMPONENT_TERMS = ("features", "attributes", "names", "bags", "classifier", "index")
 SUITE_TERMS = ("metric", *COMPONENT_TERMS, "normalize", "selection", "tune", "tuning_budget")
@@ -54,7 +54,7 @@ def tuning_metric(metrics: Sequence[Recipe]) -> Recipe | None:
 
 
 def cell_keys(
-    suite: "Suite",
+    suite: Suite,
     settings: Sequence[Pipeline],
     data: Mapping[str, str],
     seed: int,
@@ -87,7 +87,7 @@ def _respelt(value: Any) -> Any:
     return table["name"] if set(table) == {"name"} else table
 
 
-def terms_of(table: "SuiteTable", own_features: Any, shared: Iterable[str] = ()) -> dict[str, Any]:
+def terms_of(table: SuiteTable, own_features: Any, shared: Iterable[str] = ()) -> dict[str, Any]:
     """What a column's methods have in common, besides the data. `shared` are digests of plugins' modules."""
     terms = {key: _respelt(value) for key, value in table.model_dump(include=set(SUITE_TERMS)).items()}
     terms |= {"tune": table.tunes, "tuning_budget": table.tunes and table.tuning_budget}

@@ -1,11 +1,10 @@
 """The archive in a published folder: every record, and the small arrays that back its scores."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
-from typing_extensions import TypedDict
 
 from weakbench.base.archive import Archive, Unreadable, read_archive
 from weakbench.base.arrays import Array

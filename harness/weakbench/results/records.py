@@ -1,10 +1,9 @@
 """A cell's record: all that results.json says of it. docs/results.md explains each key."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import Field, FiniteFloat
-from typing_extensions import TypedDict
 
 from weakbench.base.errors import Status
 

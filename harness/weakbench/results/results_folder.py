@@ -38,7 +38,7 @@ class Results:
     """That of the folder's files. The records are always in the newest."""
 
     @cached_property
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """The table of results.csv."""
         import pandas as pd
 
@@ -46,7 +46,7 @@ class Results:
         return frame.astype({"value": float, "seconds": float})
 
     @cached_property
-    def curves(self) -> "pd.DataFrame":
+    def curves(self) -> pd.DataFrame:
         """The table of curves.csv: a row for each epoch of each cell that trained in epochs."""
         import pandas as pd
 

@@ -29,12 +29,12 @@ class Sample:
     """Seeds x halves of the test images; None for a metric of unknown form."""
     test_images: float
 
-    def less(self, other: "Sample") -> "Sample":
+    def less(self, other: Sample) -> Sample:
         ours, theirs = self.deviations, other.deviations
         deviations = None if ours is None or theirs is None else ours - theirs
         return Sample(self.values - other.values, deviations, min(self.test_images, other.test_images))
 
-    def take(self, rows: Array) -> "Sample":
+    def take(self, rows: Array) -> Sample:
         return Sample(
             self.values[rows], None if self.deviations is None else self.deviations[rows], self.test_images
         )
@@ -67,7 +67,7 @@ class Difference:
     image_degrees: int = 1
 
     @staticmethod
-    def of(sample: Sample) -> "Difference":
+    def of(sample: Sample) -> Difference:
         mean, seeds = float(sample.values.mean()), len(sample.values)
         if seeds < 2:
             return Difference(mean, seeds)

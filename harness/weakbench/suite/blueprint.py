@@ -70,7 +70,7 @@ class Blueprint:
         # The attribute detectors are a given of the experiment: only a full path reaches into them.
         return [path for path in paths if not path.startswith("attributes.") or path == parameter]
 
-    def with_values(self, values: Mapping[str, Any]) -> "Blueprint":
+    def with_values(self, values: Mapping[str, Any]) -> Blueprint:
         changed = Blueprint(self.registry, deepcopy(self.tables))
         for parameter, value in values.items():
             paths = self.matching(parameter)

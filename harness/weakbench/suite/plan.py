@@ -87,7 +87,7 @@ class Suite:
     """As typed."""
     resolved: dict[str, Any]
     """With presets and defaults written out."""
-    table: "SuiteTable"
+    table: SuiteTable
     task: Recipe
     classifies: bool
     predicts_with_truth: bool

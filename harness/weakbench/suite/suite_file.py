@@ -5,7 +5,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -193,7 +193,6 @@ class SuiteTable(Table):
         return any(method.grid for method in self.methods) if self.tune is None else self.tune
 
 
-Checked = TypeVar("Checked", bound=Table)
 NESTED: dict[str, type[Table]] = {"selection": Selection, "sweeps": Sweep, "claims": Claim, "quoted": Quoted}
 
 
@@ -209,7 +208,7 @@ def _explain(model: type[Table], problem: ErrorDetails) -> str:
     return f"`{place}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')} (got {problem['input']!r:.60})."
 
 
-def checked(model: type[Checked], table: Any) -> Checked:
+def checked[Checked: Table](model: type[Checked], table: Any) -> Checked:
     try:
         return model.model_validate(table)
     except ValidationError as error:

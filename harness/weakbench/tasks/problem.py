@@ -64,7 +64,7 @@ class Problem:
     """How many training images were copies of test images."""
     duplicates_dropped: bool = False
 
-    def training_on(self, rows: Array) -> "Problem":
+    def training_on(self, rows: Array) -> Problem:
         """The same problem with only the training images at these integer positions."""
         truth = {
             name: array[rows] if name in PER_TRAINING_IMAGE else array for name, array in self.truth.items()

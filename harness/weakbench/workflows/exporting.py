@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from weakbench.base.errors import InputError, writing
 from weakbench.base.folders import using_variables
@@ -30,7 +30,7 @@ FOLDER_RECEIPT, LIST_RECEIPT = ".weakbench-export.json", ".weakbench-lists.json"
 # The loaders take a folder's labels from a list of this name.
 RULING_LIST = "metadata.jsonl"
 
-Warn: TypeAlias = Callable[[str], None]
+type Warn = Callable[[str], None]
 
 
 class Exported(NamedTuple):

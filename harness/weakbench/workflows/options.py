@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from functools import cache, wraps
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, validate_call
 
@@ -20,8 +20,6 @@ from weakbench.components.registry import plugin_files, registered_parcels
 from weakbench.engine.setup import Setup
 from weakbench.suite.request import MAX_SEEDS, Request
 from weakbench.workflows.notebook_progress import NotebookProgress, in_a_notebook
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _names(given: Any) -> Any:
@@ -52,23 +50,21 @@ def _folder(path: Path) -> Path:
 
 
 # Each is annotated with what a caller may give, and arrives as its validators leave it.
-File: TypeAlias = Annotated[str | Path, AfterValidator(lambda given: Path(given).expanduser())]
-Files: TypeAlias = Annotated[
-    Any, BeforeValidator(_listed), AfterValidator(lambda given: list(map(_path, given)))
-]
-Folder: TypeAlias = Annotated[File, AfterValidator(_folder)] | None
-Names: TypeAlias = Annotated[list[str] | str | None, BeforeValidator(_names)]
-Size: TypeAlias = Annotated[int | str, BeforeValidator(_bytes)] | None
-Seed: TypeAlias = Annotated[int, Field(ge=0, lt=1 << 31)]
-Seeds: TypeAlias = (
+type File = Annotated[str | Path, AfterValidator(lambda given: Path(given).expanduser())]
+type Files = Annotated[Any, BeforeValidator(_listed), AfterValidator(lambda given: list(map(_path, given)))]
+type Folder = Annotated[File, AfterValidator(_folder)] | None
+type Names = Annotated[list[str] | str | None, BeforeValidator(_names)]
+type Size = Annotated[int | str, BeforeValidator(_bytes)] | None
+type Seed = Annotated[int, Field(ge=0, lt=1 << 31)]
+type Seeds = (
     Annotated[int, Field(ge=1, le=MAX_SEEDS)]
     | Annotated[list[Seed], Field(min_length=1, max_length=MAX_SEEDS)]
     | None
 )
-Count: TypeAlias = Annotated[int, Field(ge=1, le=1024)]
-Jobs: TypeAlias = Count | None
-Device: TypeAlias = Annotated[str, Field(pattern=f"^({DEVICE_NAME})$")]
-SuiteName: TypeAlias = str | Path | dict[str, Any]
+type Count = Annotated[int, Field(ge=1, le=1024)]
+type Jobs = Count | None
+type Device = Annotated[str, Field(pattern=f"^({DEVICE_NAME})$")]
+type SuiteName = str | Path | dict[str, Any]
 
 
 def _path(given: Any) -> Path:
@@ -77,7 +73,7 @@ def _path(given: Any) -> Path:
     return Path(given).expanduser()
 
 
-def workflow(function: Function) -> Function:
+def workflow[Function: Callable[..., Any]](function: Function) -> Function:
     @cache
     def validated() -> Callable[..., Any]:
         return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)

@@ -77,7 +77,7 @@ class LatentDomains(BaseEstimator):
         self.objectives_: list[float] = []
         self.stop_reason_ = "max_rounds"
         for _ in range(self.max_rounds):
-            clusters = list(map(nearest, classes, layout.local_means))
+            clusters = list(map(nearest, classes, layout.local_means, strict=True))
             local_means = move_local_means(classes, clusters, layout, self.domain_weight)
             matches = match(local_means, layout.domain_means)
             layout = Layout(local_means, matches, average_domains(local_means, matches))

@@ -5,7 +5,7 @@
 The kernel matrix is factorised once. Its rows then train linear SVMs for every class and cost.
 """
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -24,7 +24,7 @@ from weakbench_plugins.solvers.svm_design import GramFactor
 MAX_IMAGES = 20_000
 BLOCK_ENTRIES = 2**25
 
-Gamma: TypeAlias = Annotated[Positive | Literal["auto"], explained('it must be a number above 0, or "auto"')]
+type Gamma = Annotated[Positive | Literal["auto"], explained('it must be a number above 0, or "auto"')]
 
 
 class KernelSvm(Svm):

@@ -1,7 +1,7 @@
 """The multi-class multi-instance model of the web-MIL paper: a linear classifier per subcategory."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,7 +19,7 @@ from weakbench_plugins.solvers.magnitudes import resolvable_cost
 MAX_BAGS = 100_000
 TIE_BREAK = 1e-3
 
-BagSize: TypeAlias = Annotated[Count | Literal["all"], explained('it must be a count of 1 or more, or "all"')]
+type BagSize = Annotated[Count | Literal["all"], explained('it must be a count of 1 or more, or "all"')]
 
 
 class WebMilModel(BaseEstimator):

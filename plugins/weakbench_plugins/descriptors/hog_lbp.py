@@ -1,7 +1,7 @@
 """Patches at several sizes, described by their gradients and their local binary patterns."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -22,7 +22,7 @@ _UNIFORM = np.bitwise_count(_CODES ^ (_CODES << 1 | _CODES >> 7)) <= 2
 PATTERN_BINS = 59
 BIN_OF_CODE = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, PATTERN_BINS - 1)
 
-PatchSizes: TypeAlias = Annotated[
+type PatchSizes = Annotated[
     Sequence[Annotated[int, Field(ge=4, multiple_of=2)]],
     Field(min_length=1),
     explained("it must list even sizes of 4 or more, as in [16, 24]"),

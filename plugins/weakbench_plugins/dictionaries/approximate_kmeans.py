@@ -60,7 +60,7 @@ class ApproximateKMeans(KMeansDictionary):
         self._file(drawn(self.n_words))
         self.stopped_ = "rounds"
         for _ in range(self.rounds):
-            labels = np.concatenate(list(map(self._search, _chunks(X), probes)))
+            labels = np.concatenate(list(map(self._search, _chunks(X), probes, strict=True)))
             words, counts = centroids(X, labels, self.components_)
             if np.array_equal(words, self.components_) and counts.all():
                 self.stopped_ = "converged"

@@ -12,7 +12,7 @@ New images are coded with the last M and their own attributes.
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,7 +35,7 @@ from weakbench_plugins.solvers.dictionary_learning import learn_words, refit_wor
 from weakbench_plugins.solvers.kmeans import centroids, kmeans, nearest
 from weakbench_plugins.solvers.one_hot import one_hot
 
-MappingForm: TypeAlias = Literal["conditional", "paper"]
+type MappingForm = Literal["conditional", "paper"]
 # Bounds on what is held at once for a large vocabulary.
 IMAGES_AT_ONCE, DESCRIPTORS_AT_ONCE, ATTRIBUTES_AT_ONCE = 2048, 1 << 19, 64
 

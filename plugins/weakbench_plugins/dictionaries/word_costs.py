@@ -26,7 +26,7 @@ class WordCosts:
     M: Array
     alpha: float = 1.0
 
-    def of_images(self, images: Array | slice) -> "WordCosts":
+    def of_images(self, images: Array | slice) -> WordCosts:
         return replace(self, A=self.A[images])
 
     @cached_property

@@ -5,14 +5,14 @@ model or a cosine sees only the few large ones.
 """
 
 from collections.abc import Sequence
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import logit
 
 from weakbench import Array, InputError
 
-Squashing: TypeAlias = Literal["softmax", "sigmoid", "none"]
+type Squashing = Literal["softmax", "sigmoid", "none"]
 # Keeps a probability that was rounded to 0 or 1 from becoming an outlier.
 LEAST = 1e-9
 

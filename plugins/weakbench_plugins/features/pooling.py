@@ -1,7 +1,7 @@
 """Pooling local codes over a spatial pyramid."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -15,12 +15,12 @@ from weakbench_plugins.parameters import (
     explained,
 )
 
-Pooling: TypeAlias = Literal["average", "max", "signed-max"]
-LevelWeights: TypeAlias = Literal["equal", "lazebnik"]
-Normalization: TypeAlias = Literal["l2", "l1", "sqrt", "none"]
+type Pooling = Literal["average", "max", "signed-max"]
+type LevelWeights = Literal["equal", "lazebnik"]
+type Normalization = Literal["l2", "l1", "sqrt", "none"]
 # The strict check of `int` would refuse numpy's integers inside a list.
-Side: TypeAlias = Annotated[Count, BeforeValidator(lambda n: int(n) if isinstance(n, np.integer) else n)]
-Levels: TypeAlias = Annotated[
+type Side = Annotated[Count, BeforeValidator(lambda n: int(n) if isinstance(n, np.integer) else n)]
+type Levels = Annotated[
     Sequence[Side | Annotated[Sequence[Side], Field(min_length=2, max_length=2)]],
     Field(min_length=1),
     explained("it must list grids, as in [1, 2, 4] or [1, [3, 1]]"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from html.parser import HTMLParser
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -26,9 +26,9 @@ GONE, NOT_RENDERED = {400, 404, 410}, 500
 MAX_REFUSALS = 10
 SEARCH_SYNTAX = re.compile(r"""[!"#$%&()*+,\-./:;<=>?@\[\\\]^_`{|}~\u201c\u201d\u05f4]""")
 
-Warn: TypeAlias = Callable[[str], None]
-Failed: TypeAlias = Callable[[str, bool], None]
-WebAddress: TypeAlias = Annotated[
+type Warn = Callable[[str], None]
+type Failed = Callable[[str, bool], None]
+type WebAddress = Annotated[
     str,
     Field(pattern=r"(?i)^\s*https?://."),
     explained("it must be an address that starts with https:// or http://"),

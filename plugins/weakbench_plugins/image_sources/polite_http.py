@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import requests
 import xxhash
@@ -22,7 +22,7 @@ SLOW_CALL_SECONDS, REST_SECONDS = 1, 5
 BUSY_STATUSES = {429, 502, 503, 504}
 BUSY_API_ERRORS = {"maxlag", "ratelimited", "cirrussearch-too-busy-error", "cirrussearch-backend-error"}
 
-ApiCall: TypeAlias = Mapping[str, str | int]
+type ApiCall = Mapping[str, str | int]
 
 
 class Reply(NamedTuple):

@@ -1,7 +1,7 @@
 """Exhaustive search, by cosine similarity or L1 distance."""
 
 from collections.abc import Iterator
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from weakbench_plugins.indexes.postings import ENTRY, Block, Postings
 from weakbench_plugins.indexes.ranking import Ranking
 from weakbench_plugins.solvers.pairwise import intersections
 
-Norm: TypeAlias = Literal["l1", "l2"]
+type Norm = Literal["l1", "l2"]
 QUERIES_AT_ONCE = 512
 # The share of filled bins below which histograms are faster to search by their lists.
 SPARSE = 1 / 16

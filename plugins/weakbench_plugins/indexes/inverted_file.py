@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from weakbench_plugins.indexes.postings import ENTRY, Block, Postings
 from weakbench_plugins.indexes.ranking import Ranking
 
 # For each image, its descriptors and their positions.
-Described: TypeAlias = Sequence[tuple[Array, Array]]
+type Described = Sequence[tuple[Array, Array]]
 
 QUERIES_AT_ONCE = 64
 BATCH_DESCRIPTORS = 65_536
@@ -136,7 +136,7 @@ class InvertedFile:
         weights = entries["term"][firsts] * self.idf_[words[firsts]]
         return entries["image"][firsts], weights if self.norm == "l1" else weights**2
 
-    def _scales(self, totals: Array) -> Array:
+    def _scales(self, totals: Array | np.float64) -> Array:
         lengths = totals if self.norm == "l1" else np.sqrt(totals)
         return (1 / np.where(lengths > 0, lengths, 1)).astype(np.float32)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from weakbench import Array, ArrayWriter, release_pages
 from weakbench_plugins.compiling import njit
 
 # Words, and the entry that each puts on its list.
-Block: TypeAlias = tuple[Array, Array]
+type Block = tuple[Array, Array]
 # `term` says how much of the word the image holds. An index may add fields.
 ENTRY = [("image", "<i4"), ("term", "<f4")]
 BLOCK_ENTRIES = 1 << 20
@@ -27,7 +26,7 @@ class Postings:
     entries: Array
 
     @staticmethod
-    def of(blocks: Iterable[Block], n_lists: int) -> "Postings":
+    def of(blocks: Iterable[Block], n_lists: int) -> Postings:
         """An external sort: runs are sorted and written, then merged for one range of words after another."""
         all_words, all_entries, run_starts = ArrayWriter(), ArrayWriter(), [0]
         starts = np.zeros(n_lists + 1, np.int64)

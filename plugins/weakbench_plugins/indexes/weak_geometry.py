@@ -3,7 +3,7 @@
 An image has two histograms, end to end: its votes by change of angle, then by change of log scale.
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ BINS_PER_OCTAVE = 4
 BINS = ANGLE_BINS + 2 * SCALE_BINS - 1
 # `turn` and `zoom` are the differences of the two keypoints' bins.
 MATCH = np.dtype([("image", "<i4"), ("vote", "<f4"), ("turn", "i1"), ("zoom", "i1")])
-Prior: TypeAlias = Literal["none", "upright", "quarter-turns"]
+type Prior = Literal["none", "upright", "quarter-turns"]
 EXPECTED_ROTATIONS = {"upright": 1, "quarter-turns": 4}
 
 

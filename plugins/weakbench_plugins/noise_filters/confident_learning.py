@@ -1,6 +1,6 @@
 """Confident learning, by the cleanlab library."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -16,7 +16,7 @@ from weakbench_plugins.parameters import (
 )
 from weakbench_plugins.solvers.logistic import preconditioned_axes, solve_logistic
 
-FilterBy: TypeAlias = Literal[
+type FilterBy = Literal[
     "prune_by_noise_rate",
     "prune_by_class",
     "both",
@@ -25,7 +25,7 @@ FilterBy: TypeAlias = Literal[
     "low_normalized_margin",
     "low_self_confidence",
 ]
-Quality: TypeAlias = Literal["self_confidence", "normalized_margin", "confidence_weighted_entropy"]
+type Quality = Literal["self_confidence", "normalized_margin", "confidence_weighted_entropy"]
 
 
 class Cleanlab(BaseEstimator):

@@ -20,7 +20,7 @@ class Contest(NamedTuple):
     """Those images, followed by the negatives."""
     positive: Array
 
-    def compact(self) -> "Contest":
+    def compact(self) -> Contest:
         """The same distances between the rows, in no more columns than there are rows."""
         if self.X.shape[1] <= len(self.X):
             return self

@@ -49,7 +49,7 @@ class Kernels:
         self.kernels.append(precise @ precise.T)
 
     def scores(self, B: csr_array, weights: Array) -> Scores:
-        kernel = reduce(np.add, map(np.multiply, weights, self.kernels))
+        kernel = reduce(np.add, map(np.multiply, weights, self.kernels, strict=True))
         return Scores(np.ascontiguousarray(B.T @ kernel), kernel, np.empty(0))
 
     def norms(self, B: csr_array, scores: Scores) -> Array:

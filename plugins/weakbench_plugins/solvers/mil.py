@@ -55,7 +55,7 @@ def impute_labels(scores: Array, bags: Array, quota: int) -> Array:
 def witness_svm(X: Array, bags: Array, positive: Array, C: float, max_rounds: int, seed: int) -> MilSolution:
     """MI-SVM: minimise |w|^2 / 2 + C sum over bags of hinge(Y max_i f(x_i)), so each bag has one slack."""
     instances, members = X[positive], np.unique(bags[positive], return_inverse=True)[1]
-    n_bags = members.max() + 1
+    n_bags = int(members.max()) + 1
     rows, signs = with_stand_ins(X[~positive], n_bags)
     slack_groups = np.r_[np.arange(n_bags), n_bags + np.unique(bags[~positive], return_inverse=True)[1]]
     weights = normalised(np.ones(len(members)), members)

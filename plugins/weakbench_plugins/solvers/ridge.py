@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
-from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 
 from weakbench import Array, row_blocks, row_slices
 
-Rows: TypeAlias = slice | Array
+type Rows = slice | Array
 EVERY = slice(None)
 
 HELD_BYTES = 448 << 20
@@ -91,7 +90,7 @@ class Ridge:
     def Z(self, rows: Rows) -> Array:
         return self._centred(rows) @ self.axes if self._held is None else self._held[rows]
 
-    def fit(self, Y: sparse.csr_array, penalty: float | None = None) -> "Fit":
+    def fit(self, Y: sparse.csr_array, penalty: float | None = None) -> Fit:
         """Without `penalty`, the one with the least generalised cross-validation error."""
         if self._held is None:
             products = (column_products(Y, self._lifted()) @ self.axes).T

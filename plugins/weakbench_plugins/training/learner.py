@@ -4,15 +4,15 @@ Methods work on logits in numpy, and hand their gradient back. So a head needs n
 same code for a head and for a network.
 """
 
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from weakbench import Array
 from weakbench_plugins.compiling import njit
 
-Augment: TypeAlias = Literal["all", "no-flip", "none"]
-Batch: TypeAlias = Any
+type Augment = Literal["all", "no-flip", "none"]
+type Batch = Any
 """Inputs as a learner holds them, which can be sliced by row."""
 MOMENTUM = 0.9
 

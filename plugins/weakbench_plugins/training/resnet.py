@@ -16,11 +16,15 @@ class Block(nn.Module):
             nn.ReLU(inplace=True),
             nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False),
         )
-        self.project = nn.Conv2d(inputs, outputs, 1, stride, bias=False) if stride > 1 else None
+        self.project = nn.Conv2d(inputs, outputs, 1, bias=False) if stride > 1 else None
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
         active = self.activate(x)
-        result: Tensor = self.residual(active) + (self.project(active) if self.project else x)
+        if self.project:
+            # Sliced, since torch's strided 1 x 1 convolution overruns its memory on fewer than eight channels.
+            x = self.project(active[:, :, :: self.stride, :: self.stride])
+        result: Tensor = self.residual(active) + x
         return result
 
 

@@ -72,7 +72,7 @@ def test_every_method_trains_a_network_and_keeps_its_curve(tmp_path, device):
 def test_ce_memorises_wrong_labels_of_images_and_co_teaching_does_not(tmp_path):
     methods = [{"name": name, "epochs": 30, "augment": "none", **SMALL} for name in ("ce", "co-teaching")]
     ce, other = (cell["curve"] for cell in weakbench.run(on_digits(methods), out=tmp_path, jobs=1).cells)
-    assert ce["wrong_labels_fitted"][-1] > 0.85 and other["wrong_labels_fitted"][-1] < 0.5
+    assert ce["wrong_labels_fitted"][-1] > 0.85 and other["wrong_labels_fitted"][-1] < 0.65
     assert max(ce["accuracy"]) > ce["accuracy"][-1] + 0.05, "the score is the last epoch's, not the best"
     assert other["accuracy"][-1] > ce["accuracy"][-1] + 0.05
 

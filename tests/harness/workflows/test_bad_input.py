@@ -89,3 +89,33 @@ def test_any_name_prints_in_an_ascii_locale(tmp_path):
     ]:
         done = subprocess.run([*COMMAND, *words], cwd=tmp_path, env=environment, capture_output=True)
         assert done.returncode == 0 and said in done.stdout.decode("ascii"), done.stderr
+
+
+def test_a_plugins_parameters_are_checked_through_type_statements_beside_late_annotations(bench):
+    bench.plugin(
+        "typed.py",
+        """
+        import pathlib, typing, weakbench
+        from basics import Means, note
+        if typing.TYPE_CHECKING:
+            from numpy import ndarray as Matrix
+
+        type Power = typing.Literal[1, 2]
+        type File = pathlib.Path
+
+        class Typed(Means):
+            def __init__(self, power: Power = 2, table: File | None = None, start: Matrix | None = None):
+                self.power, self.table = power, table
+
+            def fit(self, X: Matrix, y: Matrix) -> Typed:
+                note("table", self.table.is_absolute())
+                return super().fit(X, y)
+
+        weakbench_classifiers = weakbench.hookimpl(lambda: {"typed": Typed})
+        """,
+    )
+    bench.suite('[{ name = "typed", table = "suite.toml" }]')
+    bench.run()
+    assert bench.calls("table") == [[True]]
+    bench.suite('[{ name = "typed", power = 3 }]')
+    assert "power" in bench.run(code=2)

@@ -177,6 +177,32 @@ def test_what_notebooks_are_made_of_reaches_the_workers_with_a_lasting_key(start
     )
 
 
+def test_late_annotations_and_type_statements_reach_the_workers_with_a_lasting_key(start, bench):
+    cell = """
+    import typing
+    if typing.TYPE_CHECKING:
+        from numpy import ndarray as Matrix
+
+    type Label = typing.Literal[0, 1]
+    type Tree = int | list[Tree]
+    type Pair[T] = tuple[T, T]
+
+    def first[T](pair: Pair[T]) -> T: return pair[0]
+
+    class Typed[T]:
+        seen: T
+        def __init__(self, label: Label = 1, tree: Tree = 0): self.label = label
+        def fit(self, X: Matrix, y: Matrix, *, unused=0) -> Typed: return note("fit") or self
+        def predict(self, X: Matrix | None): return np.full(len(X), first((self.label, 2)))
+
+    weakbench.register("classifier", "typed", Typed)
+    """
+    assert start(cell)('run("typed")') == {"typed": {1}}
+    kernel = start(cell, "_ = Typed.__annotations__")
+    assert kernel('run("typed")') == {"typed": {1}} and not bench.calls()
+    assert "label" in kernel('weakbench.create("classifier", "typed", label=2)').partition("InputError")[2]
+
+
 def test_results_and_progress_show_and_faults_are_named(start, bench):
     name = "<b>$x$</b>\a"
     kernel = start(

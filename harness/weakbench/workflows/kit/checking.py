@@ -64,7 +64,7 @@ class ListContents(Stage):
 
 def _same(first: Any, second: Any) -> bool:
     if isinstance(first, list | tuple):
-        return len(first) == len(second) and all(map(_same, first, second))
+        return len(first) == len(second) and all(map(_same, first, second, strict=True))
     return np.array_equal(first, second)
 
 

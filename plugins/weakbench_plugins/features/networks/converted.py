@@ -83,7 +83,7 @@ class Graph:
         return infer
 
 
-def load_graph(blueprint: "Blueprint", preprocessing: Preprocessing, batch_size: int) -> Graph | None:
+def load_graph(blueprint: Blueprint, preprocessing: Preprocessing, batch_size: int) -> Graph | None:
     """From the cache, else converted and measured now. None if OpenVINO can't run this network."""
     from weakbench_plugins.features.networks.towers import load_tower
 
@@ -100,7 +100,7 @@ def load_graph(blueprint: "Blueprint", preprocessing: Preprocessing, batch_size:
         graph = Graph(*_convert(tower, (batch_size, *samples.shape[1:])), cosines={})
         for precision in precisions:
             graph.cosines[precision] = mean_cosine(exact, graph.compile(precision)(samples))
-    except (OSError, MemoryError):
+    except OSError, MemoryError:
         raise
     except Exception:  # Tracing and conversion fail in many ways, and torch can still run the tower.
         return None
@@ -112,7 +112,7 @@ def load_graph(blueprint: "Blueprint", preprocessing: Preprocessing, batch_size:
     return graph
 
 
-def _digest(blueprint: "Blueprint", batch_size: int, precisions: list[str]) -> str:
+def _digest(blueprint: Blueprint, batch_size: int, precisions: list[str]) -> str:
     checkpoint = blueprint.checkpoint
     libraries = ["openvino", "torch", "timm" if checkpoint.is_timm else "transformers"]
     code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
@@ -120,7 +120,7 @@ def _digest(blueprint: "Blueprint", batch_size: int, precisions: list[str]) -> s
     return xxhash.xxh3_128_hexdigest(repr([*facts, *map(version, libraries)]).encode())
 
 
-def _convert(tower: "Tower", shape: tuple[int, ...]) -> tuple[bytes, bytes]:
+def _convert(tower: Tower, shape: tuple[int, ...]) -> tuple[bytes, bytes]:
     import torch
 
     openvino = _openvino()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Infer = Callable[[Array], Array]
 
 
-def with_torch(tower: "Tower", device: str, precision: str) -> Infer:
+def with_torch(tower: Tower, device: str, precision: str) -> Infer:
     """Moves `tower` to the device and the precision."""
     import torch
 

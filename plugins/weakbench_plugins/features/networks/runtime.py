@@ -79,7 +79,7 @@ class Runner:
 
 @lru_cache(maxsize=3)
 def load_runner(
-    blueprint: "Blueprint", preprocessing: Preprocessing, asked: Arithmetic, batch_size: int | None
+    blueprint: Blueprint, preprocessing: Preprocessing, asked: Arithmetic, batch_size: int | None
 ) -> Runner:
     """The fastest of the ways that `asked` leaves open whose vectors are close enough to the tower's own."""
     from weakbench_plugins.features.networks.towers import load_tower

@@ -47,7 +47,7 @@ def load_tower(blueprint: Blueprint) -> Tower:
             tower = load(blueprint).eval().requires_grad_(False)
             _streamline(tower.network)
             repeats = torch.allclose(tower(blank), tower(blank), rtol=1e-4, atol=1e-6, equal_nan=True)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(
