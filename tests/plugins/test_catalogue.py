@@ -6,12 +6,13 @@ import tomllib
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import get_args, get_type_hints
+from typing import Annotated, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pytest
 
 import weakbench
+from weakbench.components.annotations import without_aliases
 
 
 def registered():
@@ -51,7 +52,9 @@ def mentions(annotation, kind):
 
 
 def wrong_values(name, factory, key):
-    annotation, default = get_type_hints(factory.__init__)[key], parameters(factory)[key].default
+    annotation = without_aliases(get_type_hints(factory.__init__)[key])
+    annotation = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+    default = parameters(factory)[key].default
     takes_text = mentions(annotation, Path) or str in (annotation, *get_args(annotation))
     takes_zero = default in (0, None) or {key, f"{name}.{key}"} & MAY_BE_ZERO
     return [-1, np.nan, np.inf, [], [-1], *["text"] * (not takes_text), *[0] * (not takes_zero)]

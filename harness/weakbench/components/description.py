@@ -63,6 +63,13 @@ class Description:
         methods = filter(callable, (getattr(self.subject, name, None) for name in ENTRY_METHODS))
         return frozenset().union(*map(names_of, methods)) - ({"bags"} if self.makes_no_bags else set())
 
+    @property
+    def fits_paths(self) -> bool:
+        """Not if a subclass has a `fit` of its own, which the inherited `fit_path` might never call."""
+        owners = (vars(kind) for kind in type(self.subject).__mro__)
+        nearest = next((own for own in owners if "fit" in own or "fit_path" in own), {"fit_path": None})
+        return self.fit_path is not None and ("fit_path" in nearest or takes_any_keyword(self.fit_path))
+
     def ranks_lowest_first(self, metric: str) -> bool:
         return metric.endswith(("error", "loss")) if self.lower_is_better is None else self.lower_is_better
 

@@ -177,7 +177,7 @@ class Trial:
         recipes = [pipeline.final for pipeline in pipelines]
         first, described = recipes[0].spec, describe(classifier := self.build(recipes[0]))
         changed = {key for recipe in recipes for key in recipe.spec if recipe.spec[key] != first.get(key)}
-        if len(recipes) > 1 and described.fit_path and not changed & {"name", *described.parts}:
+        if len(recipes) > 1 and described.fits_paths and not changed & {"name", *described.parts}:
             settings = [{key: getattr(self.build(recipe), key) for key in changed} for recipe in recipes]
             fitted = fit_on(classifier, training, "fit_path", settings=settings)
             return [Predictor.of(one, training.y, len(self.given.classes), self.mean, None) for one in fitted]

@@ -220,6 +220,29 @@ def test_a_record_cites_its_methods_own_paper(tmp_path):
         assert ";" not in cell["citation"]
 
 
+def test_a_subclass_with_its_own_fit_is_not_tuned_by_its_parents_path(bench):
+    bench.plugin(
+        "own.py",
+        """
+        import weakbench
+        from basics import note
+        from weakbench_plugins.classifiers.linear_svm import LinearSvm
+
+        class Own(LinearSvm):
+            grid = {"C": [1, 10]}
+
+            def fit(self, X, y):
+                note("own", self.C)
+                return super().fit(X, y)
+
+        weakbench_classifiers = weakbench.hookimpl(lambda: {"own": Own})
+        """,
+    )
+    bench.suite(["own"], head="tune = true")
+    bench.run()
+    assert {cost for [cost] in bench.calls("own")} == {1, 10}
+
+
 def test_a_path_with_any_keywords_gets_what_fit_names(tune, bench):
     path = """
     def fit_path(self, X, y, settings, **side):
