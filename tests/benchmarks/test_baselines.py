@@ -125,7 +125,7 @@ def test_cross_validated_logistic_regression(real_data, compare):
     ours, peer = compare(
         lambda: held_out_probabilities(X, y, 3.0, 5, np.random.default_rng(0)),
         lambda: cross_val_predict(
-            LogisticRegression(C=3.0, max_iter=1000), X, y, cv=5, method="predict_proba"
+            LogisticRegression(alpha=1 / 3, max_iter=1000), X, y, cv=5, method="predict_proba"
         ),
         peer_name="scikit-learn",
         goal=2,

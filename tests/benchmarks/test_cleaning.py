@@ -138,7 +138,7 @@ def have_a_twin(pictures, X):
 def the_peers(files, X, seen, y, good, single):
     """Flags for a picture's own sake and as a copy, by tool. The labels' model learns from both networks."""
     both = np.hstack([normalize(X), seen])
-    model = LogisticRegression(C=10, max_iter=1000)
+    model = LogisticRegression(alpha=0.1, max_iter=1000)
     labels = datalab(both, y, cross_val_predict(model, both, y, cv=5, method="predict_proba"), ["label"])
     issues, (pixels, poor, repeated) = datalab(X, y), cleanvision(files)
     tuned = [(labels, ["label"]), (issues, ["outlier"]), (pixels, POOR)]

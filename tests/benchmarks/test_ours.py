@@ -81,7 +81,7 @@ def test_loo_beside_cleanlab(cifar, compare, report):
     X, y, truth = (array[:TRAIN] for array in cifar("dinov2"))
 
     def cleanlab(C):
-        model = LogisticRegression(C=C, max_iter=1000)
+        model = LogisticRegression(alpha=1 / C, max_iter=1000)
         return rank.get_label_quality_scores(y, cross_val_predict(model, X, y, cv=5, method="predict_proba"))
 
     best = max((0.3, 1, 3, 10), key=lambda C: roc_auc_score(y == truth, cleanlab(C)))

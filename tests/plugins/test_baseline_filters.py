@@ -201,5 +201,5 @@ def test_logistic_regression_equals_scikit_learn(C, scale):
     X, y, _ = noisy_blobs()
     X, y = X * np.geomspace(scale, scale / 30, 16, dtype=np.float32), np.minimum(y, 2)
     W, b = solve_logistic(X, y, C, np.linalg.svd(X, full_matrices=False)[2][:8])
-    peer = LogisticRegression(C=C, solver="newton-cg", tol=1e-8).fit(X.astype(float), y)
+    peer = LogisticRegression(alpha=1 / C, solver="newton-cg", tol=1e-8).fit(X.astype(float), y)
     np.testing.assert_allclose(softmax(X @ W + b, axis=1), peer.predict_proba(X), atol=0.02)

@@ -6,7 +6,7 @@ import tomllib
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, get_args, get_origin, get_type_hints
+from typing import Annotated, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pytest
@@ -51,11 +51,15 @@ def mentions(annotation, kind):
     return annotation is kind or any(mentions(inner, kind) for inner in get_args(annotation))
 
 
+def is_text(annotation):
+    options = get_args(annotation) if get_origin(annotation) in (Annotated, Union) else ()
+    return annotation is str or any(map(is_text, options))
+
+
 def wrong_values(name, factory, key):
     annotation = without_aliases(get_type_hints(factory.__init__)[key])
-    annotation = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
     default = parameters(factory)[key].default
-    takes_text = mentions(annotation, Path) or str in (annotation, *get_args(annotation))
+    takes_text = mentions(annotation, Path) or is_text(annotation)
     takes_zero = default in (0, None) or {key, f"{name}.{key}"} & MAY_BE_ZERO
     return [-1, np.nan, np.inf, [], [-1], *["text"] * (not takes_text), *[0] * (not takes_zero)]
 

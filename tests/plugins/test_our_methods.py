@@ -265,7 +265,7 @@ def test_logistic_reaches_the_optimum_of_scikit_learn(C):
     X, truth = blobs([60, 30, 30, 10], spread=3)
     X, y = X + 5, flipped(truth, 0.3)
     ours = weakbench.create("classifier", "logistic", C=C).fit(X, y)
-    reference = LogisticRegression(C=C, tol=1e-10, solver="newton-cg").fit(X, y)
+    reference = LogisticRegression(alpha=1 / C, tol=1e-10, solver="newton-cg").fit(X, y)
     np.testing.assert_allclose(ours.predict_proba(X), reference.predict_proba(X), atol=0.01)
 
 

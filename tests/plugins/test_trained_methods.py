@@ -117,7 +117,7 @@ def test_ce_reaches_the_optimum_of_logistic_regression(plain):
     ours = create("ce", augment="none", epochs=400, batch_size=240, learning_rate=0.1, weight_decay=0.01)
     # A column of ones, since the bias decays too.
     padded = np.column_stack([X, np.ones(240)])
-    theirs = LogisticRegression(C=1 / (240 * 0.01), fit_intercept=False, tol=1e-8).fit(padded, truth)
+    theirs = LogisticRegression(alpha=240 * 0.01, fit_intercept=False, tol=1e-8).fit(padded, truth)
     np.testing.assert_allclose(ours.fit(X, truth).predict_proba(X), theirs.predict_proba(padded), atol=1e-3)
 
 

@@ -53,7 +53,7 @@ class ClipCleaner(BaseEstimator):
         if len(classes) < 2:
             raise Skip("CLIPCleaner weighs a label against the other classes, so it needs two or more.")
         zero_shot = log_softmax(NameScores(name_scores, classes, len(X))[:] / self.temperature, axis=1)
-        probe = LogisticRegression(C=self.C, class_weight="balanced", max_iter=10_000).fit(X, labels)
+        probe = LogisticRegression(alpha=1 / self.C, class_weight="balanced", max_iter=10_000).fit(X, labels)
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
         given, votes, support = (np.arange(len(y)), labels), np.zeros(len(y)), np.zeros(len(y))
         for log_p in (zero_shot, np.log(np.maximum(probe.predict_proba(X), 1e-30))):

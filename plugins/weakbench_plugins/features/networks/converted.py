@@ -125,7 +125,7 @@ def _convert(tower: Tower, shape: tuple[int, ...]) -> tuple[bytes, bytes]:
 
     openvino = _openvino()
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), TemporaryDirectory() as folder:
-        model = openvino.convert_model(tower, example_input=torch.zeros(shape), input=list(shape))
+        model = openvino.convert_model(torch.export.export(tower, (torch.zeros(shape),)), input=list(shape))
         layers = Path(folder) / "model.xml"
         openvino.save_model(model, layers, compress_to_fp16=False)
         return _keep_stem_precise(layers.read_bytes()), layers.with_suffix(".bin").read_bytes()
