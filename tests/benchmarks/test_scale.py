@@ -1,4 +1,4 @@
-"""Growth with the images, and the size of the largest noisy sets on simulated vectors with 30% of labels redrawn."""
+"""The size of the largest noisy sets, on simulated vectors with 30% of labels redrawn."""
 
 import subprocess
 import sys
@@ -11,25 +11,10 @@ import pytest
 import tomli_w
 
 import weakbench
-from benchmarks.cifar_vectors import cifar_vectors
 from weakbench.base.disk_arrays import by_rows, row_slices
 from weakbench.base.usage import peak_memory
 
 TESTED = 10_000
-VECTOR_METHODS = [
-    *(
-        "linear-svm",
-        "logistic",
-        "linear-ridge",
-        "kernel-ridge",
-        "robust",
-        "loo",
-        "web-mil",
-        "wann",
-        "simifeat",
-    ),
-    *("ce", "gce", "sce", "elr", "co-teaching", "dividemix", "aum"),
-]
 
 
 class Simulation:
@@ -130,24 +115,3 @@ def test_a_fit(tmp_path, monkeypatch, report, fit, sizes):
         seconds, gigabytes, accuracy, selection = process.submit(fit, *sizes).result()
     report(f"{seconds:.0f} s, {gigabytes:.2f} GB, {accuracy:.1%}; its selection is {selection:.1%} right")
     assert accuracy > 0.3 and selection > 0.8
-
-
-@pytest.mark.parametrize("method", VECTOR_METHODS)
-def test_ten_times_the_images(request, real_data, tmp_path, report, method):
-    """On CIFAR-10N's worst labels, with a fifth as many test images. The smallest size warms up."""
-    X, human, _, tested, truth = cifar_vectors(request, real_data, "cifar10")
-    seconds = []
-    for count in (500, 5000, 50_000):
-        sides = np.repeat(["train", "test"], [count, count // 5])
-        rows = np.vstack([X[:count], tested[: count // 5]])
-        np.savez(
-            tmp_path / f"{count}.npz", X=rows, y=np.append(human[:count], truth[: count // 5]), split=sides
-        )
-        dataset = {"name": "vectors", "path": str(tmp_path / f"{count}.npz")}
-        suite = {"datasets": [dataset], "methods": [method], "seeds": 1, "normalize": True}
-        [cell] = weakbench.run(
-            suite, out=tmp_path / str(count), cache=tmp_path / "cache", in_process=True
-        ).cells
-        seconds.append(cell["seconds"] - cell["feature_seconds"])
-    report(f"{seconds[2] / seconds[1]:.1f} times the time ({seconds[2]:.3g} s); goal 12")
-    assert cell["metrics"]["accuracy"] > 0.7

@@ -93,7 +93,7 @@ def _read_devkit(folder: Path) -> _Devkit | None:
     from scipy.io import loadmat
 
     year, data = years[0], folder / DEVKITS[years[0]] / "data"
-    synsets = loadmat(data / "meta.mat", simplify_cells=True)["synsets"]
+    synsets = loadmat(data / "meta.mat", simplify_cells=True, spmatrix=False)["synsets"]
     # The kit's numbers follow neither the wnids' order nor the other year's.
     wnid_of = {int(synset[f"ILSVRC{year}_ID"]): synset["WNID"] for synset in synsets}
     links = [
