@@ -1,4 +1,4 @@
-"""The practitioner's commands on Tiny ImageNet's training pictures, at one and ten times the size.
+"""The commands at one and ten times the size: the practitioner's on Tiny ImageNet's training pictures.
 
 HOG stands in for a network, whose time would hide all else.
 """
@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import weakbench
@@ -69,3 +70,24 @@ def test_the_functions(crawl, report):
         start, result = seconds(), function(*arguments, **keywords)
         report(f"{function.__name__}: {seconds() - start:.1f} s")
     assert result.model.train_images > 2 * len(names)
+
+
+@pytest.mark.parametrize("tested", [5000, 50_000])
+def test_the_commands_of_a_board(tmp_path, monkeypatch, report, tested):
+    """Thirty cells of quick methods on simulated vectors, so that the time is the harness's own."""
+    monkeypatch.chdir(tmp_path)
+    rng, y = np.random.default_rng(0), np.arange(2000 + tested) % 100
+    X = rng.normal(size=(100, 32))[y] + rng.normal(size=(len(y), 32))
+    np.savez("vectors.npz", X=X, y=y, split=np.repeat(["train", "test"], [2000, tested]))
+    (tmp_path / "suite.toml").write_text(
+        'seeds = 10\nmethods = ["logistic", "linear-ridge", "linear-svm"]\n'
+        'datasets = [{ name = "vectors", path = "vectors.npz", noise = { name = "symmetric", rate = 0.3 } }]'
+    )
+    for command in (
+        "run suite.toml --jobs 1 --out out",
+        "publish out --to board",
+        "verify board --suite suite.toml",
+        "join board --methods nearest-neighbour --suite suite.toml --jobs 1 --to joined",
+    ):
+        report(f"{command.split()[0]}: {cost_of(command)}")
+    assert len(weakbench.Results.load("joined").cells) == 40

@@ -50,6 +50,15 @@ def row_blocks(array: Array) -> Iterator[tuple[slice, Array]]:
     return ((rows, np.asarray(array[rows])) for rows in row_slices(array))
 
 
+def taken(array: Array, rows: Array) -> Array:
+    """`array[rows]`, without holding the pages of a mapped array beside it."""
+    found = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    for span, block in row_blocks(array):
+        places = np.flatnonzero((rows >= span.start) & (rows < span.stop))
+        found[places] = block[rows[places] - span.start]
+    return found
+
+
 class ArrayWriter:
     """Joins blocks of rows as `np.concatenate` would. Past 16 MB they go to a nameless file in the cache's folder."""
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from weakbench.base.arrays import Array
+from weakbench.base.disk_arrays import taken
 from weakbench.data.edited_copies import edited_copies
 from weakbench.data.images import Images
 from weakbench.data.likeness import same_picture, signatures
@@ -34,23 +35,24 @@ def find_duplicates(train: Images, test: Images, vectors: Array | None = None) -
     return np.column_stack([rows, tested[pictures[rows]]])
 
 
-def picture_numbers(images: Images, vectors: Array | None = None) -> Array:
-    """A number for each image, which its copies share."""
+def picture_numbers(images: Images, vectors: Array | None = None, rows: Array | None = None) -> Array:
+    """A number for each image, which its copies share. `rows` say where their vectors are, if not in order."""
     from scipy import sparse  # Slow to import, and most runs never get here.
 
-    pairs = duplicates_within(images, vectors)
+    pairs = duplicates_within(images, vectors, rows)
     links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(images), len(images)))
     numbers: Array = sparse.csgraph.connected_components(links, directed=False)[1]
     return numbers
 
 
-def duplicates_within(images: Images, vectors: Array | None = None) -> Array:
+def duplicates_within(images: Images, vectors: Array | None = None, rows: Array | None = None) -> Array:
     """Pairs of a later position and an earlier one that link all copies of each picture."""
     plain = _pairs(images, images, np.arange(len(images)))
     if vectors is None:
         return plain
     rest = np.setdiff1d(np.arange(len(images)), plain[:, 0])
-    return np.vstack([plain, rest[edited_copies(images.take(rest), vectors[rest])]])
+    vectors = taken(vectors, rest if rows is None else rows[rest])
+    return np.vstack([plain, rest[edited_copies(images.take(rest), vectors)]])
 
 
 def _pairs(images: Images, others: Images, limits: Array) -> Array:

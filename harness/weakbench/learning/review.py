@@ -91,7 +91,7 @@ def review(
     paths, labels = split.ids.tolist(), split.labels.tolist()
     order = np.array(sorted(range(len(split)), key=lambda row: natural_key(paths[row])))
     places, images = np.argsort(order), split.images.take(order)
-    pictures = picture_numbers(images, None if vectors is None else vectors[order])[places]
+    pictures = picture_numbers(images, vectors, order)[places]
     poor, areas = flaws(split.images, split.labels), _areas(split.images, pictures)
     wrong, junk = np.zeros((2, len(split)), bool)
     judged = Judgement(np.full(len(split), np.nan), wrong, junk, np.full(len(split), -1))
