@@ -26,6 +26,14 @@ def test_joined_vectors_and_name_scores_are_the_same_on_disk(monkeypatch):
     assert not list(weakbench.cache_folder().iterdir())
 
 
+def test_rows_are_taken_in_any_order_from_a_mapped_matrix(monkeypatch):
+    make_everything_large(monkeypatch)
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(200, 8)), rng.integers(200, size=300)
+    assert isinstance(mapped := disk_arrays.joined([X]), np.memmap)
+    np.testing.assert_array_equal(disk_arrays.taken(mapped, rows), X[rows])
+
+
 @pytest.mark.parametrize("mode", ["r+", "c"])
 def test_reading_in_blocks_loses_no_change_to_a_mapped_matrix(tmp_path, monkeypatch, mode):
     make_everything_large(monkeypatch)
