@@ -1,8 +1,10 @@
 """Sequences of images that know their content without being decoded."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -88,7 +90,7 @@ class _Picked(Images):
 
     def __init__(self, parts: Sequence[Images], rows: Array) -> None:
         self._parts, self._rows = parts, rows
-        self._starts = np.cumsum([0, *map(len, parts)])
+        self._starts = list(accumulate(map(len, parts), initial=0))
 
     @cached_property
     def digests(self) -> Array:
@@ -98,9 +100,9 @@ class _Picked(Images):
         return len(self._rows)
 
     def read(self, position: int, working_size: int | None = None) -> Array:
-        row = self._rows[position]
-        owner = self._starts.searchsorted(row, side="right") - 1
-        return self._parts[owner].read(int(row - self._starts[owner]), working_size)
+        row = self._rows.item(position)
+        owner = bisect_right(self._starts, row) - 1
+        return self._parts[owner].read(row - self._starts[owner], working_size)
 
     def files(self) -> list[str]:
         files = [file for part in self._parts for file in part.files()]
@@ -108,6 +110,6 @@ class _Picked(Images):
 
     def thumbnails(self, rows: Array) -> Array:
         wanted = self._rows[rows]
-        owners = self._starts.searchsorted(wanted, side="right") - 1
+        owners = np.searchsorted(self._starts, wanted, side="right") - 1
         found = [self._parts[o].thumbnails(wanted[owners == o] - self._starts[o]) for o in np.unique(owners)]
         return np.concatenate(found)[np.argsort(np.argsort(owners, kind="stable"))]

@@ -47,7 +47,8 @@ def solve_hinge(
         np.ones(n) if margins is None else np.asarray(margins, float),
         np.arange(n) if slack_groups is None else slack_groups,
     )
-    design = Design(X, bias, 1, [loss.costs.max()], tol)
+    highest = loss.costs.max()
+    design = Design(X, bias, 1, [highest], tol, loss.costs.mean() / (highest or 1))
     alpha = start.alpha if start is not None and len(start.alpha) == n else np.zeros(n)
     loss.start_from(alpha, design.X.dtype)
     W = np.zeros((1, design.X.shape[1]))

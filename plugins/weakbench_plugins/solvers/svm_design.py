@@ -43,7 +43,10 @@ class Design:
     than it costs, wide vectors are expressed in their own span and columns are rotated to be uncorrelated.
     """
 
-    def __init__(self, X: Array, bias: bool, n_outputs: int, costs: Sequence[float], tol: float) -> None:
+    def __init__(
+        self, X: Array, bias: bool, n_outputs: int, costs: Sequence[float], tol: float, usual_share: float = 1
+    ) -> None:
+        """The mean row's cost is `usual_share` of the highest, which `costs` give."""
         n, d = X.shape
         self.bias = bias
         self._mean = X.mean(axis=0, dtype=float) if bias else np.zeros(d)
@@ -58,7 +61,8 @@ class Design:
             factor = GramFactor(self.X[:, :d] @ self.X[:, :d].T)
             self._span = factor, self.X[:, :d]
             self._hold(factor.rows[np.argsort(factor.order)], np.zeros(1), dtype)
-        if 1 < self.width <= LARGEST_ROTATION and self.width * (1.5 + 8 * self.width / n) < solving:
+        rotating = self.width * (1.5 + 8 * self.width / n)
+        if 1 < self.width <= LARGEST_ROTATION and rotating < solving * usual_share**0.5:
             self._decorrelate()
         self.variances = np.einsum("ij,ij->j", self.X, self.X).astype(float) / n
         self.penalties = np.ones(self.X.shape[1])

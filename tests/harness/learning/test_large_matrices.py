@@ -30,7 +30,8 @@ def test_rows_are_taken_in_any_order_from_a_mapped_matrix(monkeypatch):
     make_everything_large(monkeypatch)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(200, 8)), rng.integers(200, size=300)
-    assert isinstance(mapped := disk_arrays.joined([X]), np.memmap)
+    mapped = disk_arrays.joined([X])
+    assert isinstance(mapped, np.memmap)
     np.testing.assert_array_equal(disk_arrays.taken(mapped, rows), X[rows])
 
 
