@@ -71,7 +71,7 @@ def _on_one(column: Column) -> Iterable[str]:
         second = f"{others[0].method} is next, with {percent(others[0].mean)}%"
         yield f"{best.method} has the best mean on {column.name}, with {score}; {second}."
     if tied := [one.method for one in others if one.method in column.comparison.tied and one.rank != 1]:
-        yield f"It is tied with {_listed(tied)}: the gap may be chance."
+        yield f"Allowing for the number of methods, it is tied with {_listed(tied)}: the gap may be chance."
     elif len(column.comparison.tied) == 1:
         yield "That lead is more than chance."
 

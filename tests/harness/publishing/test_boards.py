@@ -82,13 +82,17 @@ def test_titles_are_not_inherited_by_other_data_sets():
     )
 
 
-def test_a_shipped_board_is_published_again_in_place_with_the_same_scores(tmp_path):
-    board = shutil.copytree(ROOT / "leaderboards/retrieval", tmp_path / "retrieval")
+@pytest.mark.parametrize(
+    ("name", "title", "asked"),
+    [("retrieval", "INRIA Holidays", "same scene"), ("dictionaries", "Scene15", "attributes")],
+)
+def test_a_shipped_board_is_published_again_in_place_with_the_same_scores(tmp_path, name, title, asked):
+    board = shutil.copytree(ROOT / "leaderboards" / name, tmp_path / name)
     before = {row["method"]: row["mean"] for row in rows(board / "table.csv")}
-    weakbench.publish(board, to=tmp_path, board="retrieval")
+    weakbench.publish(board, to=tmp_path, board=name)
     assert {row["method"]: row["mean"] for row in rows(board / "table.csv")} == before
-    assert {row["title"] for row in rows(board / "table.csv")} == {"INRIA Holidays"}
-    assert "same scene" in (tmp_path / "index.html").read_text() and not weakbench.verify(board).mismatches
+    assert {row["title"] for row in rows(board / "table.csv")} == {title}
+    assert asked in (tmp_path / "index.html").read_text() and not weakbench.verify(board).mismatches
 
 
 def test_only_a_built_in_data_set_gives_its_ids(site, tmp_path):

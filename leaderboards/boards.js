@@ -1,0 +1,1 @@
+listBoards([["Image search", "retrieval/index.html"]]);
