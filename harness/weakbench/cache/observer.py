@@ -54,13 +54,15 @@ class Observer:
         homes = {name: Path(str(file_of(name))).parent for name in own}
         installed = [*site.getsitepackages(), site.getusersitepackages(), *homes.values()]
         self._installed = tuple(
-            f"{folder}/"
+            f"{path}/"
             for folder in [
                 *installed,
                 sysconfig.get_path("stdlib"),
                 f"{sys.base_prefix}/lib",
                 f"{sys.base_prefix}/bin",
             ]
+            # The system names a mapped library by its real path, and Python may be reached through a link.
+            for path in (folder, Path(folder).resolve())
         )
         self._ignored = (*SYSTEM_FOLDERS, f"{cache}/", f"{homes['weakbench']}/")
         self._created: set[str] = set()
