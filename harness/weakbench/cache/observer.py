@@ -62,7 +62,7 @@ class Observer:
                 f"{sys.base_prefix}/bin",
             ]
             # The system names a mapped library by its real path, and Python may be reached through a link.
-            for path in (folder, Path(folder).resolve())
+            for path in (folder, os.path.realpath(str(folder)))
         )
         self._ignored = (*SYSTEM_FOLDERS, f"{cache}/", f"{homes['weakbench']}/")
         self._created: set[str] = set()
