@@ -25,7 +25,11 @@ def takes_any_keyword(function: Callable[..., Any]) -> bool:
     return any(item.kind is item.VAR_KEYWORD for item in parameters_of(function).values())
 
 
+def named_by(method: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:
+    named = names_of(method)
+    return {name: value for name, value in offered.items() if name in named}
+
+
 def call(method: Callable[..., Any], *args: Any, **offered: Any) -> Any:
     """Call `method(*args)` with those of the `offered` keywords that its signature names."""
-    named = names_of(method)
-    return method(*args, **{name: value for name, value in offered.items() if name in named})
+    return method(*args, **named_by(method, offered))

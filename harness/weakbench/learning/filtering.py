@@ -8,7 +8,7 @@ import numpy as np
 
 from weakbench.base.arrays import Array
 from weakbench.base.errors import InputError
-from weakbench.base.side_information import names_of, takes_any_keyword
+from weakbench.base.side_information import named_by, names_of, takes_any_keyword
 from weakbench.learning.inputs import private
 from weakbench.learning.training_side import Training
 
@@ -21,10 +21,10 @@ def takes_labels(fit: Any, side: Collection[str]) -> bool:
 def fit_on(component: Any, training: Training, method: str = "fit", **extra: Any) -> Any:
     fit, side = getattr(component, method), training.side()
     labels = [private(training.y)] if takes_labels(fit, side) else []
+    keywords = named_by(fit, side | extra)
     # A `fit_path` with **keywords hands them on to `fit`.
-    handed_on = names_of(component.fit) if method != "fit" and takes_any_keyword(fit) else ()
-    named = names_of(fit).union(handed_on)
-    keywords = {name: value for name, value in (side | extra).items() if name in named}
+    if method != "fit" and takes_any_keyword(fit):
+        keywords |= named_by(component.fit, side | extra)
     try:
         return fit(private(training.X), *labels, **keywords)
     except ValueError as error:
