@@ -12,12 +12,17 @@ import weakbench
 from benchmarks.cifar_vectors import cifar_vectors
 
 GOAL, USUAL = 12, 5000
+# These must pass 70% at the larger size.
+ACCURATE = [
+    *("linear-svm", "logistic", "linear-ridge", "kernel-ridge", "robust", "loo", "web-mil", "wann"),
+    *("simifeat", "ce", "gce", "sce", "elr", "co-teaching", "dividemix", "aum"),
+]
 METHODS = [
-    *("linear-svm", "logistic", "linear-ridge", "kernel-ridge", "sgd-svm", "ncm-forest", "whole-pool-svm"),
-    *("robust", "loo", "cleanlab", "ce", "gce", "sce", "elr", "co-teaching", "dividemix", "aum"),
-    *("web-mil", "web-mil-refit", "web-mil-margin", "sdmml", "sdnsr", "multi-svm"),
+    *ACCURATE,
+    *("sgd-svm", "ncm-forest", "whole-pool-svm", "cleanlab"),
+    *("web-mil-refit", "web-mil-margin", "sdmml", "sdnsr", "multi-svm"),
     *("mi-svm", "smil", "dld-mda", "rvd-da", "sub-cate", "rncmf", "mmdl"),
-    *("wann", "simifeat", "nearest-neighbour", "rbf-svm"),
+    *("nearest-neighbour", "rbf-svm"),
 ]
 # Kernel SVMs refuse more than 20,000 images.
 SMALLER = {"rbf-svm": 2000}
@@ -85,6 +90,7 @@ def test_a_cell(cifar, growth, tmp_path, method):
 
     growth(seconds, SMALLER.get(method, USUAL))
     assert min(accuracies) > 0.5
+    assert accuracies[-1] > 0.7 or method not in ACCURATE
 
 
 @pytest.mark.parametrize(("kind", "name"), [("classifier", "guided"), ("noise_filter", "clip-cleaner")])
